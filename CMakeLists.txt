@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.18)
+project(belay VERSION 0.1.0 LANGUAGES C)
+
+option(BELAY_TESTS "Build the C tests and test programs" OFF)
+option(BELAY_SANITIZE "Build with ASan and UBSan" OFF)
+option(BELAY_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g") # asserts stay on
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/dependencies.cmake)
+
+# Contraction would let the compiler choose where results are rounded, and so change the bits.
+add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes
+                    -Wmissing-prototypes -Wformat=2 -Wno-format-nonliteral)
+add_compile_definitions(_GNU_SOURCE BELAY_VERSION="${PROJECT_VERSION}")
+include_directories(src)
+if(BELAY_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(BELAY_SANITIZE)
+  add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+function(belay_library name)
+  list(TRANSFORM ARGN REPLACE "(.+)" "src/\\1/*.c" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  add_library(${name} STATIC ${sources})
+endfunction()
+
+belay_library(belay_common protocol format os base)
+target_link_libraries(belay_common PUBLIC PkgConfig::COMMON m)
+
+belay_library(belay_host cli server supervisor store)
+target_link_libraries(belay_host PUBLIC belay_common PkgConfig::CURL llhttp)
+
+belay_library(belay_worker worker generate engine families ops kernels text)
+target_link_libraries(belay_worker PUBLIC belay_common PkgConfig::TEXT)
+
+if(BELAY_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,8 @@
+#pragma once
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define DIVIDE_UP(n, unit) (((n) + (unit)-1) / (unit))
+#define ROUND_UP(n, unit) (DIVIDE_UP(n, unit) * (unit))
+#define PRINTF_LIKE(format_index, first) __attribute__((format(printf, format_index, first)))

@@ -1,0 +1,19 @@
+// A growable list of token ids. A zeroed list is empty.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef int32_t Token;
+enum { NO_TOKEN = -1 };
+
+typedef struct {
+    Token *ids;
+    size_t count, capacity;
+} Tokens;
+
+// Both return false without memory.
+bool tokens_append(Tokens *tokens, const Token *ids, size_t count);
+bool tokens_push(Tokens *tokens, Token id);
+void tokens_free(Tokens *tokens);

@@ -1,0 +1,66 @@
+#include "format/json.h"
+
+#include "base/utf8.h"
+#include "os/file.h"
+
+enum { LARGEST_FILE = 256 << 20 };
+
+json_t *json_parse(Slice text, Error *error) {
+    text = utf8_skip_bom(text);
+    json_error_t problem;
+    json_t *value = json_loadb(text.size ? text.data : "", text.size,
+                               JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+    if (value) return value;
+    if (slice_starts_with(text, slice_of("\xFF\xFE")) ||
+        slice_starts_with(text, slice_of("\xFE\xFF")))
+        error_set(error, ERROR_INVALID, "the JSON is in UTF-16; save it as UTF-8");
+    else if (!problem.text[0] || json_error_code(&problem) == json_error_out_of_memory)
+        error_out_of_memory(error);
+    else
+        error_set(error, ERROR_INVALID, "invalid JSON at line %d, column %d: %s", problem.line,
+                  problem.column, problem.text);
+    return NULL;
+}
+
+json_t *json_read_object(const char *path, Error *error) {
+    Buffer text = {0};
+    if (!file_read(path, LARGEST_FILE, &text, error)) {
+        buffer_free(&text);
+        return NULL;
+    }
+    json_t *value = json_parse(buffer_slice(&text), error);
+    buffer_free(&text);
+    if (json_is_object(value)) return value;
+    if (value) error_set(error, ERROR_INVALID, "expected a JSON object");
+    json_decref(value);
+    if (error->code == ERROR_INVALID) error->code = ERROR_DAMAGED;
+    error_prefix(error, "%s", path);
+    return NULL;
+}
+
+static int append_chunk(const char *chunk, size_t size, void *out) {
+    buffer_append(out, chunk, size);
+    return 0;
+}
+
+void json_append(Buffer *out, const json_t *value) {
+    if (json_dump_callback(value, append_chunk, out, JSON_COMPACT | JSON_ENCODE_ANY) != 0)
+        out->failed = true;
+}
+
+json_t *json_member(const json_t *object, const char *key) {
+    json_t *member = json_object_get(object, key);
+    return json_is_null(member) ? NULL : member;
+}
+
+Slice json_slice(const json_t *value) {
+    return (Slice){json_string_value(value), json_string_length(value)};
+}
+
+json_t *json_text(Slice text) {
+    Buffer repaired = {0};
+    utf8_append_repaired(&repaired, text);
+    json_t *string = repaired.failed ? NULL : json_stringn_nocheck(repaired.data, repaired.size);
+    buffer_free(&repaired);
+    return string;
+}

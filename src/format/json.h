@@ -1,0 +1,21 @@
+// JSON as people save it, on top of jansson.
+#pragma once
+
+#include <jansson.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+// Accepts a byte order mark and escaped NULs. A syntax error is ERROR_INVALID, with its place.
+json_t *json_parse(Slice text, Error *error);
+// Reads a file that must hold an object. Errors name the file.
+json_t *json_read_object(const char *path, Error *error);
+// Appends the compact form.
+void json_append(Buffer *out, const json_t *value);
+
+// A member of an object, or NULL if it is absent or null, or `object` is no object.
+json_t *json_member(const json_t *object, const char *key);
+// A string's bytes. The data is NULL for any other value.
+Slice json_slice(const json_t *value);
+// A string from any bytes: bad UTF-8 is replaced.
+json_t *json_text(Slice text);

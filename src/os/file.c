@@ -1,0 +1,104 @@
+#include "os/file.h"
+
+#include <stdlib.h>
+#include <uv.h>
+
+bool file_fail(Error *error, const char *action, const char *path, int status) {
+    ErrorCode code = status == UV_ENOENT ? ERROR_NOT_FOUND : ERROR_SYSTEM;
+    return FAIL(error, code, "%s: cannot %s: %s", path, action, uv_strerror(status));
+}
+
+// Releases a finished synchronous request and passes its status on.
+static int finish(uv_fs_t *request, int status) {
+    uv_fs_req_cleanup(request);
+    return status;
+}
+
+bool file_info(const char *path, FileInfo *info, Error *error) {
+    uv_fs_t fs;
+    int status = finish(&fs, uv_fs_stat(NULL, &fs, path, NULL));
+    if (status < 0) return file_fail(error, "open", path, status);
+    const uv_stat_t *stat = &fs.statbuf;
+    *info = (FileInfo){
+        .is_folder = (stat->st_mode & S_IFMT) == S_IFDIR,
+        .size = stat->st_size,
+        .modified_ns = (int64_t)((uint64_t)stat->st_mtim.tv_sec * 1000000000 +
+                                 (uint64_t)stat->st_mtim.tv_nsec),
+    };
+    return true;
+}
+
+bool file_exists(const char *path) {
+    FileInfo info;
+    Error ignored;
+    return file_info(path, &info, &ignored);
+}
+
+bool file_read(const char *path, size_t limit, Buffer *out, Error *error) {
+    uv_fs_t fs;
+    uv_file file = finish(&fs, uv_fs_open(NULL, &fs, path, UV_FS_O_RDONLY, 0, NULL));
+    if (file < 0) return file_fail(error, "open", path, file);
+    char chunk[1 << 16];
+    uv_buf_t into = uv_buf_init(chunk, sizeof chunk);
+    size_t total = 0;
+    int status;
+    do {
+        status = finish(&fs, uv_fs_read(NULL, &fs, file, &into, 1, -1, NULL));
+        if (status < 0) break;
+        buffer_append(out, chunk, (size_t)status);
+        total += (size_t)status;
+    } while (status > 0 && total <= limit && !out->failed);
+    finish(&fs, uv_fs_close(NULL, &fs, file, NULL));
+    if (status < 0) return file_fail(error, "read", path, status);
+    if (total > limit)
+        return FAIL(error, ERROR_INVALID, "%s: larger than the limit of %zu bytes", path, limit);
+    return !out->failed || FAIL_MEMORY(error);
+}
+
+static int write_new_file(const char *path, Slice content) {
+    uv_fs_t fs;
+    int flags = UV_FS_O_WRONLY | UV_FS_O_CREAT | UV_FS_O_TRUNC;
+    uv_file file = finish(&fs, uv_fs_open(NULL, &fs, path, flags, 0644, NULL));
+    if (file < 0) return file;
+    int status = 0;
+    while (content.size && status >= 0) {
+        uv_buf_t from = uv_buf_init((char *)content.data, (unsigned)MIN(content.size, 1U << 30));
+        status = finish(&fs, uv_fs_write(NULL, &fs, file, &from, 1, -1, NULL));
+        if (status > 0) content = slice_from(content, (size_t)status);
+    }
+    if (status >= 0) status = finish(&fs, uv_fs_fsync(NULL, &fs, file, NULL));
+    finish(&fs, uv_fs_close(NULL, &fs, file, NULL));
+    return status;
+}
+
+bool file_replace(const char *path, Slice content, Error *error) {
+    char *draft = string_printf("%s.%d.tmp", path, (int)uv_os_getpid());
+    if (!draft) return FAIL_MEMORY(error);
+    uv_fs_t fs;
+    int status = write_new_file(draft, content);
+    if (status >= 0) status = finish(&fs, uv_fs_rename(NULL, &fs, draft, path, NULL));
+    if (status < 0) finish(&fs, uv_fs_unlink(NULL, &fs, draft, NULL));
+    free(draft);
+    return status >= 0 || file_fail(error, "write", path, status);
+}
+
+bool folder_create(const char *path, Error *error) {
+    uv_fs_t fs;
+    int status = finish(&fs, uv_fs_mkdir(NULL, &fs, path, 0755, NULL));
+    int parent_size = (int)(path_name(path) - path) - 1;
+    if (status == UV_ENOENT && parent_size > 0) {
+        char *parent = string_printf("%.*s", parent_size, path);
+        bool made = parent ? folder_create(parent, error) : FAIL_MEMORY(error);
+        free(parent);
+        if (!made) return false;
+        status = finish(&fs, uv_fs_mkdir(NULL, &fs, path, 0755, NULL));
+    }
+    return status >= 0 || status == UV_EEXIST || file_fail(error, "create", path, status);
+}
+
+const char *path_name(const char *path) {
+    const char *name = path;
+    for (const char *at = path; *at; at++)
+        if ((*at == '/' || *at == '\\') && at[1]) name = at + 1;
+    return name;
+}

@@ -1,0 +1,94 @@
+// The one event stream. A request's events end with exactly one DONE or ERROR.
+// An event borrows its memory, and is valid only during the call that delivers it.
+#pragma once
+
+#include "base/error.h"
+#include "protocol/request.h"
+
+typedef enum {
+    EVENT_PROGRESS, // work is going on that has no output yet
+    EVENT_NOTICE,   // `text` is for the user: a lowered context, a move to another variant
+    EVENT_START,    // the prompt is accepted; repeated if the reply moves to another worker
+    EVENT_TOKEN,    // a sampled token, a stop token too, and the `text` that it releases
+    EVENT_DONE,     // `text` is the rest of the reply, or the operation's result
+    EVENT_ERROR,
+    EVENT_KIND_COUNT,
+} EventKind;
+
+typedef enum { PHASE_LOAD, PHASE_CHECK, PHASE_PREFILL, PHASE_DECODE, PHASE_COUNT } Phase;
+
+typedef struct {
+    Phase phase;
+    uint32_t done, total; // tokens of the prompt, in PHASE_PREFILL; otherwise 0
+} Progress;
+
+typedef struct {
+    uint32_t prompt_tokens;
+    uint32_t cached_tokens;    // of the prompt, which were not run again
+    uint32_t dropped_messages; // to fit the context
+    uint32_t context_length;
+    uint64_t fingerprint; // see Resume
+} Start;
+
+typedef struct {
+    Token id;
+    float logprob; // the log-softmax of the raw logits, if the request asks for it
+    Slice piece;   // the token's bytes, which need not be whole characters
+} Candidate;
+
+typedef struct {
+    Candidate chosen;
+    bool is_control; // its piece is no part of the reply's text
+    bool is_echo;    // it repeats text that another tokenizer wrote; clients never see it
+    uint32_t top_count;
+    Candidate top[MOST_TOP_LOGPROBS]; // the likeliest first
+} Sampled;
+
+typedef enum { FINISH_STOP, FINISH_LENGTH, FINISH_COUNT } Finish;
+
+// For the whole request, however many workers served it. The supervisor fills it.
+typedef struct {
+    Start prompt;
+    uint32_t reply_tokens; // one for each token event
+    uint64_t load_ns, prefill_ns, decode_ns, total_ns;
+} Usage;
+
+typedef struct {
+    Finish finish;
+    Usage usage;
+    const Token *tokens;
+    size_t token_count;
+    const float *values;
+    size_t value_count;
+} Done;
+
+typedef enum {
+    FAULT_NONE,
+    FAULT_CRASH,
+    FAULT_STALL,
+    FAULT_LOAD,
+    FAULT_SELF_CHECK,
+    FAULT_NOT_FINITE,
+    FAULT_FLAT,
+    FAULT_STALE,
+    FAULT_KIND_COUNT,
+} FaultKind;
+
+typedef struct {
+    EventKind kind;
+    Slice text; // always valid UTF-8
+    union {
+        Progress progress;
+        Start start;
+        Sampled token;
+        Done done;
+        struct {
+            Error error;
+            FaultKind fault; // if the variant is to blame, rather than the request
+        };
+    };
+} Event;
+
+// Stable names for programs and logs, such as "prefill" and "not_finite".
+const char *phase_name(Phase phase);
+const char *fault_name(FaultKind fault);

@@ -1,0 +1,71 @@
+// The one request type. Every dialect and command translates to it, and it carries its whole
+// input: what a worker remembers is only a cache.
+#pragma once
+
+#include <jansson.h>
+
+#include "base/buffer.h"
+#include "base/tokens.h"
+
+typedef enum {
+    OPERATION_GENERATE, // token events, then done
+    OPERATION_SCORE,    // done.values: the log-probability of each input token from `first_scored`
+    OPERATION_LOGITS,   // done.values: the raw logits that follow the input
+    OPERATION_ENCODE,   // done.tokens: the input as the model would receive it
+    OPERATION_DECODE,   // done.text: the input's tokens as text, control tokens included
+    OPERATION_RENDER,   // done.text: the messages, through the chat template
+    OPERATION_CHECK,    // done.text: the self-check's measurements, as JSON
+    OPERATION_COUNT,
+} Operation;
+
+typedef enum { INPUT_MESSAGES, INPUT_TEXT, INPUT_TOKENS, INPUT_KIND_COUNT } InputKind;
+
+// NAN leaves a setting to the model's own default.
+typedef struct {
+    double temperature; // 0 is greedy
+    double top_k;       // 0 is off
+    double top_p, min_p;
+    double repeat_penalty; // over the last `repeat_last_n` tokens, the prompt's included
+    double repeat_last_n;  // 0 is off, -1 the whole context
+    double presence_penalty, frequency_penalty; // over the reply's tokens
+} Sampling;
+
+// The reply so far, from which a fresh worker carries on. Only the supervisor fills this.
+typedef struct {
+    Buffer text;          // the pieces of all its tokens, joined
+    uint32_t count;       // how many tokens the client has had
+    uint64_t fingerprint; // of the tokenizer and prompt that `tokens` belong to
+    uint64_t inherited;   // how much of `text` came before `tokens`, from another tokenizer
+    Tokens tokens;
+} Resume;
+
+enum { MOST_TOP_LOGPROBS = 20, NO_TOKEN_LIMIT = -1 };
+
+typedef struct {
+    Operation operation;
+    InputKind input;
+    json_t *messages;  // an array of {role, content, ...}, as chat templates expect; owned
+    json_t *variables; // an object of more template variables, such as enable_thinking, or NULL
+    Buffer text;       // control tokens written in it count as such
+    Tokens tokens;
+    bool add_bos;  // to text, if the model wants one and the text does not start with it
+    bool truncate; // drop the oldest whole turns of `messages` that do not fit
+
+    Sampling sampling;
+    bool has_seed;
+    uint64_t seed;      // the supervisor draws one if there is none
+    int64_t date;       // seconds since 1970 in local time, for templates; set by the supervisor
+    int32_t max_tokens; // or NO_TOKEN_LIMIT
+    json_t *stop;       // an array of strings, or NULL
+    bool logprobs;
+    uint32_t top_logprobs;
+    uint32_t first_scored; // 1 or more
+
+    uint32_t variant; // counts from 1; 0 is the first that works, with failover
+    bool benchmark;   // reuse no cached prefix, and run past stop tokens
+    Resume resume;
+} Request;
+
+// A request with every default: no token limit, the model's own sampling, BOS added.
+Request request_new(Operation operation, InputKind input);
+void request_free(Request *request);

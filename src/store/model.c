@@ -1,0 +1,23 @@
+#include "store/model.h"
+
+static bool copy_string(Arena *arena, const char **copy, const char *string) {
+    *copy = string ? arena_copy(arena, slice_of(string)) : NULL;
+    return !string || *copy;
+}
+
+bool model_copy(Model *copy, const Model *model, Error *error) {
+    *copy = (Model){.variant_count = model->variant_count, .modified_ns = model->modified_ns};
+    Arena *arena = &copy->arena;
+    copy->variants = ARENA_NEW(arena, Variant, model->variant_count);
+    bool ok = copy->variants && copy_string(arena, &copy->name, model->name);
+    for (size_t i = 0; ok && i < model->variant_count; i++)
+        ok = copy_string(arena, &copy->variants[i].path, model->variants[i].path) &&
+             copy_string(arena, &copy->variants[i].template, model->variants[i].template);
+    if (!ok) model_free(copy);
+    return ok || FAIL_MEMORY(error);
+}
+
+void model_free(Model *model) {
+    arena_free(&model->arena);
+    *model = (Model){0};
+}

@@ -1,0 +1,21 @@
+// A model is a name with an ordered list of variants.
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+typedef struct {
+    const char *path;     // absolute: a GGUF file or a Hugging Face folder
+    const char *template; // Jinja source that replaces the files' own, or NULL
+} Variant;
+
+typedef struct {
+    const char *name;
+    Variant *variants; // first choice first
+    size_t variant_count;
+    int64_t modified_ns; // since 1970
+    Arena arena;         // holds all of the above
+} Model;
+
+bool model_copy(Model *copy, const Model *model, Error *error);
+void model_free(Model *model);

@@ -1,0 +1,54 @@
+// Runs requests on worker processes, and carries a reply on when its worker fails.
+// It lives on the loop that it is given: call it only from that loop's thread.
+#pragma once
+
+#include <uv.h>
+
+#include "protocol/event.h"
+#include "protocol/load.h"
+#include "store/model.h"
+
+typedef struct Supervisor Supervisor;
+typedef struct Job Job;
+
+enum { SUPERVISOR_MOST_JOBS = 512 };
+
+typedef struct {
+    const char *home;           // for verdicts and the fault log
+    const char *worker_program; // NULL is this program
+    LoadOptions load;
+} SupervisorSettings;
+
+// Never called from inside a supervisor_ or job_ function, and free to call them all. After DONE
+// or ERROR returns, the job is gone.
+typedef void EventHandler(void *user, Job *job, const Event *event);
+
+Supervisor *supervisor_create(uv_loop_t *loop, const SupervisorSettings *settings, Error *error);
+// Drops all jobs without an event and ends the workers. Run the loop afterwards to free it all.
+void supervisor_close(Supervisor *supervisor);
+
+// Queues a request. Takes over its memory, whatever the result, and copies the model.
+// Fails with ERROR_INVALID for a setting out of range, and ERROR_BUSY if the queue is full.
+Job *supervisor_submit(Supervisor *supervisor, const Model *model, Request *request,
+                       EventHandler *handler, void *user, Error *error);
+// Queues a job that only loads and checks the model, and then is DONE.
+Job *supervisor_load(Supervisor *supervisor, const Model *model, EventHandler *handler, void *user,
+                     Error *error);
+
+// Stops the work at once. No further event comes, and the job is gone.
+void job_cancel(Job *job);
+// Flow control for a slow reader. A paused job sends no event and holds up no other job.
+void job_pause(Job *job, bool paused);
+
+// Which variants have served the job, and why it moved. The caller owns the object:
+//   {"variants": [{"variant": 1, "name": "a.gguf", "engine": "cpu", "tokens": 12}],
+//    "faults": [{"variant": 1, "name": "a.gguf", "fault": "crash", "phase": "decode", "step": 12,
+//                "message": "..."}]}
+json_t *job_report(const Job *job);
+
+// The models that are loaded or have a resting variant. The caller owns the array:
+//   [{"name": "m", "variants": [{"variant": 1, "name": "a.gguf", "engine": "cpu", "pid": 7,
+//     "state": "loading|ready|busy|resting|unloaded", "context_length": 8192, "faults": 0,
+//     "last_fault": "...", "rest_seconds": 30}]}]
+// A field that does not apply is absent.
+json_t *supervisor_status(const Supervisor *supervisor);
