@@ -14,6 +14,7 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(cmake/dependencies.cmake)
+include(cmake/embed.cmake)
 
 # Contraction would let the compiler choose where results are rounded, and so change the bits.
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes
@@ -40,6 +41,7 @@ target_link_libraries(belay_common PUBLIC PkgConfig::COMMON m)
 
 belay_library(belay_host cli server supervisor store)
 target_link_libraries(belay_host PUBLIC belay_common PkgConfig::CURL llhttp)
+belay_embed(belay_host src/store/catalog.json catalog.inc)
 
 belay_library(belay_worker worker generate engine families ops kernels text)
 target_link_libraries(belay_worker PUBLIC belay_common PkgConfig::TEXT)

@@ -11,11 +11,23 @@ char *store_home(Error *error);
 // Finds an installed model by name, and never reads the name as a path, so it is safe for
 // requests. If there is none, the error is ERROR_NOT_FOUND and gives the command to run.
 bool store_find(const char *home, const char *name, Model *model, Error *error);
-// For the command line: a name as above, or the path of a file or folder.
+// For the command line: a name as above, or else the path of a file or folder, whose last
+// component is then the model's name.
 bool store_resolve(const char *home, const char *name_or_path, Model *model, Error *error);
 
 // An array of installed models, sorted by name. Each is an object with:
 //   name, modified_at (RFC 3339), modified (seconds since 1970), size (bytes), digest (64 hex),
 //   variants: [{path, size, format, family, parameter_size, quantization_level}]
+// A variant may also have context_length, source (the hub repository) and template (from `add`).
 // A variant whose files cannot be read has empty details and an `error`, and fails no other.
+// A model whose manifest cannot be read has no variants and an `error`.
 json_t *store_list(const char *home, Error *error);
+// One such object, for what store_resolve finds.
+json_t *store_describe(const char *home, const char *name_or_path, Error *error);
+
+// Gives a name to `sources`, each of which is what store_resolve takes, and replaces any model of
+// that name. `template`, unless NULL, is UTF-8 and goes to every variant.
+bool store_add(const char *home, const char *name, const char *const *sources, size_t count,
+               const char *template, Error *error);
+// Forgets a name, and deletes what was downloaded for it and no other name uses.
+bool store_remove(const char *home, const char *name, Error *error);
