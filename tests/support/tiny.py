@@ -222,6 +222,8 @@ def _draw(model, name, shape):
         values[[words.id(token) for token in words.control]] *= 0.05
         values[len(words.tokens) :] *= 0.05
         values *= LOGIT_SPREAD
+    if "o_proj" in name or "down_proj" in name:
+        values *= 2.5  # drowns the embedding, or a tied model would repeat its last token for ever
     return values / np.sqrt(shape[1])
 
 

@@ -53,6 +53,15 @@ class Vocabulary:
     def id(self, token):
         return self.tokens.index(token)
 
+    def piece(self, token_id):
+        """The bytes that a token stands for."""
+        token = self.tokens[token_id]
+        if not self.is_sentencepiece:
+            return bytes(map(_byte_alphabet().index, token))
+        if self.kind(token) == "BYTE":
+            return bytes.fromhex(token[3:5])
+        return token.replace(SPACE_MARK, " ").encode()
+
     def scores(self):
         """SentencePiece ranks merges by the score of their result."""
         rank = {left + right: i for i, (left, right) in enumerate(self.merges)}

@@ -1,0 +1,180 @@
+"""The recording is what transformers says today, and it is sharp enough to miss no feature."""
+
+import re
+
+import numpy as np
+import pytest
+from recording import CASES, TOLERANCE, gap, recorded
+
+from support.tiny import tiny_model, weights, write_folder
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def record():
+    import record  # brings in torch, which the default suite lacks
+
+    return record
+
+
+def worst_gap(record, case, folder):
+    network = record.load(folder)
+    return max(gap(record.replay(network, case, run), run) for run in recorded(case))
+
+
+@pytest.mark.parametrize("spelling", [4, 5])
+@pytest.mark.parametrize("case", CASES)
+def test_recorded_log_probabilities_are_those_of_transformers(record, tiny, case, spelling):
+    assert worst_gap(record, case, tiny(CASES[case].model, spelling=spelling)) < 5e-4
+
+
+def test_recorded_text_is_that_of_transformers(record, smollm):
+    assert list(record.record_chats(smollm)) == recorded("SmolLM2")
+
+
+# Each mistake turns a model and its weights into what a runtime with that mistake would compute.
+
+
+def setting(**changes):
+    return lambda name: (tiny_model(name, **changes), None)
+
+
+def scaling(change):
+    def make(name):
+        own = tiny_model(name).scaling
+        return tiny_model(name, scaling={**own, **change(own)}), None
+
+    return make
+
+
+def rewrite(pattern, change):
+    def make(name):
+        model = tiny_model(name)
+        tensors = weights(model)
+        chosen = [key for key in tensors if re.search(pattern, key)]
+        assert chosen
+        return model, tensors | {key: change(tensors[key], model).copy() for key in chosen}
+
+    return make
+
+
+def ones(values, _):
+    return np.ones_like(values)
+
+
+def zeros(values, _):
+    return np.zeros_like(values)
+
+
+def pair_neighbours(rows, model):
+    """The other RoPE pairing, on the rows of Q and K. V follows them in a fused tensor."""
+    heads = rows.reshape(-1, model.head_size, model.hidden).copy()
+    size, rotated = model.rotary_size, heads[: model.heads + model.kv_heads]
+    rotated[:, :size] = rotated[:, [*range(0, size, 2), *range(1, size, 2)]]
+    return heads.reshape(rows.shape)
+
+
+def deal_heads_in_turn(name):
+    """Query head h reads KV head h % kv_heads, not h // group."""
+    model = tiny_model(name)
+    tensors = weights(model)
+    queries = model.heads * model.head_size
+    order = np.arange(queries).reshape(-1, model.kv_heads, model.head_size).swapaxes(0, 1).ravel()
+    for key, values in tensors.items():
+        if re.search("q(kv)?_proj", key):
+            values[:queries] = values[order]
+        if "o_proj" in key:
+            values[:] = values[:, order]
+    return model, tensors
+
+
+def tie_output(name):
+    model = tiny_model(name, tied=True)
+    return model, weights(model)
+
+
+def rotate_whole_heads(name):
+    model = tiny_model(name)
+    extra = [1.0] * ((model.head_size - model.rotary_size) // 2)
+    factors = {key: model.scaling[key] + extra for key in ("short_factor", "long_factor")}
+    return tiny_model(name, rotary_share=1.0, scaling=model.scaling | factors), None
+
+
+def scale_by_hidden_over_heads(values, model):
+    return values * np.sqrt(model.head_size * model.heads / model.hidden)
+
+
+COMMON = {
+    "epsilon": setting(epsilon=1e-5),
+    "theta": setting(theta=10000.0),
+    "attention norm": rewrite("input_layernorm", ones),
+    "ffn norm": rewrite("post_attention_layernorm", ones),
+    "final norm": rewrite(r"model\.norm", ones),
+    "pairing": rewrite("(q|k|qkv)_proj.weight", pair_neighbours),
+}
+GROUPED = {"grouping": deal_heads_in_turn}
+UNTIED = {"output matrix": tie_output}
+SCALED = {"scaling": setting(scaling=None)}
+MAGNITUDE = {"magnitude": scaling(lambda _: {"attention_factor": 1.0})}
+PHI = {
+    **SCALED,
+    **MAGNITUDE,
+    "choice of factors": scaling(
+        lambda own: {"short_factor": own["long_factor"], "long_factor": own["short_factor"]}
+    ),
+    "gate before up": rewrite("gate_up", lambda rows, model: np.roll(rows, model.ffn, axis=0)),
+}
+
+
+def window(size):
+    changes = {"window": None, "window + 1": size + 1, "window - 1": size - 1}
+    return {label: setting(window=value) for label, value in changes.items()}
+
+
+MISTAKES = {
+    "llama": {
+        **COMMON,
+        **GROUPED,
+        **UNTIED,
+        **SCALED,
+        "factor": scaling(lambda _: {"factor": 8.0}),
+        "low frequencies": scaling(lambda _: {"low_freq_factor": 1.0}),
+        "high frequencies": scaling(lambda _: {"high_freq_factor": 4.0}),
+    },
+    "smollm": COMMON,
+    "qwen2": {
+        **COMMON,
+        **GROUPED,
+        **UNTIED,
+        **{f"{letter} bias": rewrite(f"{letter}_proj.bias", zeros) for letter in "qkv"},
+        "window switch": setting(use_sliding_window=True),
+    },
+    "qwen3": {
+        **COMMON,
+        **GROUPED,
+        **{f"{letter} norm": rewrite(f"{letter}_norm", ones) for letter in "qk"},
+        "attention scale": rewrite("q_norm", scale_by_hidden_over_heads),
+    },
+    "phi3": {**COMMON, **UNTIED, **PHI, **window(tiny_model("phi3").window)},
+    "phi4": {**COMMON, **GROUPED, **PHI, "partial rotation": rotate_whole_heads},
+    "phi3-long": PHI,
+    "phi4-long": PHI,
+    "llama-linear": SCALED,
+    "qwen3-yarn": {
+        **SCALED,
+        **MAGNITUDE,
+        "rounding of the ramp": scaling(lambda _: {"truncate": False}),
+    },
+    "qwen2-window": {
+        **window(tiny_model("qwen2-window").window),
+        "layers without a window": setting(first_window_layer=0),
+    },
+}
+
+
+@pytest.mark.parametrize(("case", "feature"), [(c, f) for c in CASES for f in MISTAKES[c]])
+def test_a_mistake_in_any_feature_exceeds_the_tolerance(record, tmp_path, case, feature):
+    model, tensors = MISTAKES[case][feature](CASES[case].model)
+    # Twice, so that no error within the tolerance can hide it.
+    assert worst_gap(record, case, write_folder(model, tmp_path, tensors)) > 2 * TOLERANCE
