@@ -64,3 +64,15 @@ json_t *json_text(Slice text) {
     buffer_free(&repaired);
     return string;
 }
+
+json_t *json_push(json_t *container, json_t *value) {
+    if (json_array_append_new(container, value) == 0) return container;
+    json_decref(container);
+    return NULL;
+}
+
+json_t *json_put(json_t *container, const char *key, json_t *value) {
+    if (json_object_set_new(container, key, value) == 0) return container;
+    json_decref(container);
+    return NULL;
+}

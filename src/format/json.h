@@ -19,3 +19,8 @@ json_t *json_member(const json_t *object, const char *key);
 Slice json_slice(const json_t *value);
 // A string from any bytes: bad UTF-8 is replaced.
 json_t *json_text(Slice text);
+
+// For building values with one check at the end. Each takes over both `container` and `value`, and
+// gives the container back, or NULL if either was NULL or memory ran out.
+json_t *json_push(json_t *container, json_t *value);
+json_t *json_put(json_t *container, const char *key, json_t *value);

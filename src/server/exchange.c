@@ -1,0 +1,65 @@
+#include "server/exchange.h"
+
+#include "format/json.h"
+
+int status_for_error(ErrorCode code) {
+    switch (code) {
+    case ERROR_INVALID:
+    case ERROR_CONTEXT:
+    case ERROR_TEMPLATE: return 400;
+    case ERROR_NOT_FOUND: return 404;
+    case ERROR_CANCELLED: return 499;
+    case ERROR_BUSY: return 503;
+    default: return 500;
+    }
+}
+
+void dialect_append(const Dialect *dialect, bool as_chunk, json_t *object, Buffer *out) {
+    if (as_chunk) buffer_append_text(out, dialect->chunk_start);
+    json_append(out, object);
+    if (as_chunk) buffer_append_text(out, dialect->chunk_end);
+    json_decref(object);
+}
+
+static void send_error(const Exchange *exchange, bool in_stream, int status, const Error *error,
+                       json_t *report) {
+    const Dialect *dialect = exchange->dialect;
+    // A message about the request may quote it, and the log holds no prompt text.
+    connection_note(exchange->connection, "%s",
+                    status < 500 ? error_code_name(error->code) : error->message);
+    json_t *object = dialect->describe_error(status, error);
+    if (report) json_object_set(object, "belay", report);
+    Buffer out = {0};
+    dialect_append(dialect, in_stream, object, &out);
+    if (out.failed) buffer_free(&out);
+    if (in_stream)
+        connection_send_part(exchange->connection, dialect->stream_type, buffer_slice(&out), true);
+    else
+        connection_send(exchange->connection, status, JSON_TYPE, buffer_slice(&out));
+    buffer_free(&out);
+}
+
+void exchange_refuse(const Exchange *exchange, int status, const Error *error) {
+    send_error(exchange, false, status, error, NULL);
+}
+
+void exchange_fail(const Exchange *exchange, const Error *error, json_t *report) {
+    send_error(exchange, false, status_for_error(error->code), error, report);
+}
+
+void exchange_fail_stream(const Exchange *exchange, const Error *error, json_t *report) {
+    send_error(exchange, true, status_for_error(error->code), error, report);
+}
+
+void exchange_send(const Exchange *exchange, json_t *body) {
+    Buffer out = {0};
+    dialect_append(exchange->dialect, false, body, &out);
+    if (out.failed) {
+        Error error;
+        error_out_of_memory(&error);
+        exchange_fail(exchange, &error, NULL);
+    } else {
+        connection_send(exchange->connection, 200, JSON_TYPE, buffer_slice(&out));
+    }
+    buffer_free(&out);
+}

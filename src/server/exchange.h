@@ -1,0 +1,43 @@
+// One request as a route sees it, and the ways to answer it in its dialect.
+#pragma once
+
+#include "server/http/connection.h"
+#include "server/server.h"
+
+// What all requests share.
+typedef struct {
+    const ServerSettings *settings;
+    uv_loop_t *loop;
+    Supervisor *supervisor;
+    bool is_loopback; // only this machine can connect
+} Service;
+
+typedef struct {
+    json_t *(*describe_error)(int status, const Error *error);
+    const char *stream_type;
+    const char *chunk_start, *chunk_end; // around each JSON object of a stream
+} Dialect;
+
+// It may be copied, and is valid until the answer ends.
+typedef struct {
+    const Service *service;
+    Connection *connection;
+    const Dialect *dialect;
+    const char *subject; // the rest of the path, for a route such as /v1/models/ID
+} Exchange;
+
+#define JSON_TYPE "application/json; charset=utf-8"
+
+int status_for_error(ErrorCode code);
+
+// Appends `object`, as a chunk of a stream or as a whole body, and releases it. NULL, which is
+// what jansson gives without memory, makes `out` fail.
+void dialect_append(const Dialect *dialect, bool as_chunk, json_t *object, Buffer *out);
+
+// Answers 200 and releases `body`. If that is NULL, answers that memory ran out.
+void exchange_send(const Exchange *exchange, json_t *body);
+void exchange_refuse(const Exchange *exchange, int status, const Error *error);
+// The status follows from the error. `report`, unless NULL, becomes the `belay` field.
+void exchange_fail(const Exchange *exchange, const Error *error, json_t *report);
+// The same, once a stream has begun.
+void exchange_fail_stream(const Exchange *exchange, const Error *error, json_t *report);

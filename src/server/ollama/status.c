@@ -1,0 +1,79 @@
+// The routes that describe the server and its models.
+#include "format/json.h"
+#include "server/models.h"
+#include "server/ollama/ollama.h"
+
+// Models stay loaded, which Ollama too shows as a date far ahead.
+#define NEVER "2200-01-01T00:00:00Z"
+
+void ollama_root(const Exchange *exchange) {
+    connection_send(exchange->connection, 200, "text/plain; charset=utf-8",
+                    slice_of("Ollama is running"));
+}
+
+void ollama_version(const Exchange *exchange) {
+    exchange_send(exchange, json_pack("{ss}", "version", BELAY_VERSION));
+}
+
+static json_t *text_of(const json_t *object, const char *key) {
+    return json_text(json_slice(json_member(object, key)));
+}
+
+// Ollama knows one set of files for each model, so the first variant stands for all.
+static json_t *describe_details(const json_t *entry) {
+    const json_t *variant = json_array_get(json_member(entry, "variants"), 0);
+    json_t *family = json_member(variant, "family");
+    return json_pack("{ss so so s[O*] so so}", "parent_model", "", "format",
+                     text_of(variant, "format"), "family", text_of(variant, "family"), "families",
+                     json_string_length(family) ? family : NULL, "parameter_size",
+                     text_of(variant, "parameter_size"), "quantization_level",
+                     text_of(variant, "quantization_level"));
+}
+
+// `entry` is from models_list, or NULL for a loaded model that has since been removed.
+static json_t *describe_model(json_t *name, const json_t *entry) {
+    return json_pack("{sO sO sI so so}", "name", name, "model", name, "size",
+                     json_integer_value(json_member(entry, "size")), "digest",
+                     text_of(entry, "digest"), "details", describe_details(entry));
+}
+
+static json_t *describe_installed(const json_t *entry) {
+    return json_put(describe_model(json_member(entry, "name"), entry), "modified_at",
+                    text_of(entry, "modified_at"));
+}
+
+void ollama_tags(const Exchange *exchange) {
+    json_t *list = models_list(exchange);
+    if (!list) return;
+    exchange_send(exchange,
+                  json_pack("{so}", "models", models_translate(list, describe_installed)));
+    json_decref(list);
+}
+
+static json_int_t context_length_of(const json_t *variants) {
+    json_int_t length = 0;
+    for (size_t i = 0; !length && i < json_array_size(variants); i++)
+        length = json_integer_value(json_member(json_array_get(variants, i), "context_length"));
+    return length;
+}
+
+static json_t *describe_loaded(const json_t *status, const json_t *list) {
+    json_t *name = json_member(status, "name"), *variants = json_member(status, "variants");
+    json_t *model = describe_model(name, models_entry(list, json_string_value(name)));
+    model = json_put(model, "expires_at", json_string(NEVER));
+    model = json_put(model, "size_vram", json_integer(0));
+    model = json_put(model, "context_length", json_integer(context_length_of(variants)));
+    return json_put(model, "variants", json_incref(variants));
+}
+
+void ollama_ps(const Exchange *exchange) {
+    json_t *list = models_list(exchange);
+    if (!list) return;
+    json_t *status = supervisor_status(exchange->service->supervisor);
+    json_t *models = status ? json_array() : NULL;
+    for (size_t i = 0; i < json_array_size(status); i++)
+        models = json_push(models, describe_loaded(json_array_get(status, i), list));
+    exchange_send(exchange, json_pack("{so}", "models", models));
+    json_decref(status);
+    json_decref(list);
+}

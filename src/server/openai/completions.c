@@ -1,0 +1,119 @@
+// /v1/completions.
+#include <inttypes.h>
+
+#include "base/utf8.h"
+#include "server/logprobs.h"
+#include "server/openai/envelope.h"
+#include "server/openai/openai.h"
+#include "server/options.h"
+
+static bool read_token_ids(const Fields *body, const json_t *ids, Tokens *tokens) {
+    for (size_t i = 0; i < json_array_size(ids); i++) {
+        int64_t id;
+        if (!whole_number(json_array_get(ids, i), 0, INT32_MAX, &id))
+            return FAIL(body->error, ERROR_INVALID, "prompt[%zu] is not a token id", i);
+        if (!tokens_push(tokens, (Token)id)) return FAIL_MEMORY(body->error);
+    }
+    return tokens->count || field_fail(body, "prompt", "must be a string or an array of token ids");
+}
+
+static bool read_prompt(const Fields *body, Request *request) {
+    const json_t *prompt = json_member(body->object, "prompt");
+    const json_t *first = json_array_get(prompt, 0);
+    if (json_is_string(first) || json_is_array(first)) {
+        if (json_array_size(prompt) > 1)
+            return field_fail(body, "prompt",
+                              "as a batch is not supported yet; send one at a time");
+        prompt = first;
+    }
+    request->input = json_is_string(prompt) ? INPUT_TEXT : INPUT_TOKENS;
+    if (request->input == INPUT_TOKENS) return read_token_ids(body, prompt, &request->tokens);
+    buffer_append_slice(&request->text, json_slice(prompt));
+    return !request->text.failed || FAIL_MEMORY(body->error);
+}
+
+// Here `logprobs` is the number of alternatives, though some clients write it as for chat.
+static bool read_logprobs(const Fields *body, Request *request) {
+    const json_t *given = json_member(body->object, "logprobs");
+    if (!given || json_is_boolean(given)) return options_read_logprobs(body, request);
+    int64_t top = 0;
+    request->logprobs = true;
+    bool ok = field_integer(body, "logprobs", 0, MOST_TOP_LOGPROBS, &top) &&
+              field_integer(body, "top_logprobs", 0, MOST_TOP_LOGPROBS, &top);
+    request->top_logprobs = (uint32_t)top;
+    return ok;
+}
+
+static bool read_completion(const Fields *body, Request *request, Delivery *delivery) {
+    return envelope_read(body, request, delivery) && read_logprobs(body, request) &&
+           field_require(body, "prompt") && read_prompt(body, request);
+}
+
+// A key that `map` does not have yet: the token's text if possible, else its bytes, else its id.
+static json_t *name_token(const Candidate *token, const json_t *map) {
+    Slice piece = token->piece;
+    Buffer name = {0};
+    if (utf8_is_valid(piece) && !(piece.size && memchr(piece.data, '\0', piece.size))) {
+        buffer_append_slice(&name, piece);
+    } else {
+        buffer_append_text(&name, "bytes:");
+        for (size_t i = 0; i < piece.size; i++)
+            buffer_printf(&name, "\\x%02x", (uint8_t)piece.data[i]);
+    }
+    for (int tries = 0; !name.failed && json_object_get(map, buffer_slice(&name).data); tries++) {
+        if (!tries) buffer_truncate(&name, 0);
+        buffer_printf(&name, "token_id:%" PRId32, token->id);
+    }
+    json_t *text = name.failed ? NULL : json_text(buffer_slice(&name));
+    buffer_free(&name);
+    return text;
+}
+
+static json_t *add_candidate(json_t *map, const Candidate *token, json_t *name) {
+    map = json_put(map, json_string_value(name), logprobs_value(token->logprob));
+    json_decref(name);
+    return map;
+}
+
+// The chosen token is named first, so that its entry in `tokens` is its key in the map. It is in
+// the map even if it is not among the likeliest, as with OpenAI.
+static json_t *describe_alternatives(const Sampled *token, json_t *chosen_name) {
+    const Candidate *chosen = &token->chosen;
+    json_t *map = add_candidate(json_object(), chosen, json_incref(chosen_name));
+    for (const Candidate *other = token->top; other < token->top + token->top_count; other++)
+        if (other->id != chosen->id) map = add_candidate(map, other, name_token(other, map));
+    return map;
+}
+
+static const char *const columns[] = {"tokens", "token_logprobs", "top_logprobs", "text_offset",
+                                      "bytes"};
+
+// One value for each of the columns.
+static json_t *describe_token(const Sampled *token, size_t offset) {
+    json_t *name = name_token(&token->chosen, NULL);
+    json_t *alternatives = describe_alternatives(token, name);
+    return json_pack("[o o o I o]", name, logprobs_value(token->chosen.logprob), alternatives,
+                     (json_int_t)offset, logprobs_bytes(token->chosen.piece));
+}
+
+static json_t *gather_columns(const json_t *rows) {
+    json_t *table = json_object();
+    for (size_t c = 0; c < COUNT_OF(columns); c++) {
+        json_t *column = json_array();
+        for (size_t r = 0; r < json_array_size(rows); r++)
+            column = json_push(column, json_incref(json_array_get(json_array_get(rows, r), c)));
+        table = json_put(table, columns[c], column);
+    }
+    return table;
+}
+
+static void write_completion(const Part *part, Buffer *out) {
+    static const ObjectNames names = {"cmpl-", "text_completion", "text_completion"};
+    envelope_write(part, &names, "text", json_text(part->text),
+                   envelope_has_logprobs(part) ? gather_columns(part->logprobs) : json_null(), out);
+}
+
+void openai_completions(const Exchange *exchange) {
+    static const Translator translator = {read_completion, describe_token, write_completion};
+    reply_start(exchange, &translator);
+}

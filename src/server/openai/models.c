@@ -1,0 +1,35 @@
+// /v1/models and /v1/models/ID.
+#include "server/models.h"
+
+#include "format/json.h"
+#include "server/openai/openai.h"
+
+static json_t *describe(json_t *name, json_int_t created) {
+    return json_pack("{so ss sI ss}", "id", name, "object", "model", "created", created, "owned_by",
+                     "belay");
+}
+
+static json_t *describe_entry(const json_t *entry) {
+    return describe(json_incref(json_member(entry, "name")),
+                    json_integer_value(json_member(entry, "modified")));
+}
+
+void openai_models(const Exchange *exchange) {
+    json_t *list = models_list(exchange);
+    if (!list) return;
+    exchange_send(exchange, json_pack("{ss so}", "object", "list", "data",
+                                      models_translate(list, describe_entry)));
+    json_decref(list);
+}
+
+void openai_model(const Exchange *exchange) {
+    Model model;
+    Error error;
+    if (!models_find(exchange->service, slice_of(exchange->subject), &model, &error)) {
+        exchange_fail(exchange, &error, NULL);
+        return;
+    }
+    exchange_send(exchange,
+                  describe(json_text(slice_of(model.name)), model.modified_ns / 1000000000));
+    model_free(&model);
+}

@@ -1,0 +1,91 @@
+#include "server/router.h"
+
+#include "server/access.h"
+#include "server/ollama/ollama.h"
+#include "server/openai/openai.h"
+
+typedef struct {
+    const char *method; // GET stands for HEAD too
+    const char *path;   // one that ends in a slash, other than the root, takes a subject
+    void (*answer)(const Exchange *exchange);
+    bool needs_no_key;
+} Route;
+
+static void answer_health(const Exchange *exchange) {
+    exchange_send(exchange, json_pack("{ss}", "status", "ok"));
+}
+
+static const Route routes[] = {
+    {"GET", "/health", .answer = answer_health, .needs_no_key = true},
+    {"GET", "/", .answer = ollama_root},
+    {"GET", "/api/version", .answer = ollama_version},
+    {"GET", "/api/tags", .answer = ollama_tags},
+    {"GET", "/api/ps", .answer = ollama_ps},
+    {"POST", "/api/chat", .answer = ollama_chat},
+    {"POST", "/api/generate", .answer = ollama_generate},
+    {"GET", "/v1/models", .answer = openai_models},
+    {"GET", "/v1/models/", .answer = openai_model},
+    {"POST", "/v1/chat/completions", .answer = openai_chat},
+    {"POST", "/v1/completions", .answer = openai_completions},
+};
+
+static bool path_matches(const Route *route, Slice path) {
+    Slice pattern = slice_of(route->path);
+    bool takes_subject = pattern.size > 1 && slice_ends_with(pattern, slice_of("/"));
+    return takes_subject ? slice_starts_with(path, pattern) : slice_equal(path, pattern);
+}
+
+static bool method_matches(const Route *route, const HttpRequest *request) {
+    return http_method_is(request, route->method) ||
+           (http_method_is(request, "HEAD") && strcmp(route->method, "GET") == 0);
+}
+
+// Gives the route for the request's path, or NULL. The exchange is usable either way.
+static const Route *find_route(const Service *service, Connection *connection, Exchange *exchange) {
+    Slice path = buffer_slice(&connection_request(connection)->path);
+    bool is_openai = slice_starts_with(path, slice_of("/v1"));
+    *exchange = (Exchange){service, connection, is_openai ? &openai_dialect : &ollama_dialect, ""};
+    for (const Route *route = routes; route < routes + COUNT_OF(routes); route++) {
+        if (!path_matches(route, path)) continue;
+        exchange->subject = path.data + strlen(route->path);
+        return route;
+    }
+    return NULL;
+}
+
+static void on_head(void *service, Connection *connection) {
+    const HttpRequest *request = connection_request(connection);
+    Exchange exchange;
+    Error error;
+    const Route *route = find_route(service, connection, &exchange);
+    access_add_headers(&exchange);
+    if (!access_admit(&exchange, !route || !route->needs_no_key)) return;
+    if (!route) {
+        error_set(&error, ERROR_INVALID, "there is no route %.*s",
+                  SLICE_ARGS(buffer_slice(&request->path)));
+        exchange_refuse(&exchange, 404, &error);
+    } else if (!method_matches(route, request)) {
+        bool is_get = strcmp(route->method, "GET") == 0;
+        connection_add_header(connection, "Allow", slice_of(is_get ? "GET, HEAD" : route->method));
+        error_set(&error, ERROR_INVALID, "%s takes %s, not %s", route->path, route->method,
+                  request->method);
+        exchange_refuse(&exchange, 405, &error);
+    }
+}
+
+static void on_request(void *service, Connection *connection) {
+    Exchange exchange;
+    const Route *route = find_route(service, connection, &exchange);
+    if (route) route->answer(&exchange); // on_head has refused any other
+}
+
+static void on_refusal(void *service, Connection *connection, int status, const Error *error) {
+    Exchange exchange;
+    find_route(service, connection, &exchange);
+    access_add_headers(&exchange);
+    exchange_refuse(&exchange, status, error);
+}
+
+HttpHandlers router_handlers(Service *service) {
+    return (HttpHandlers){on_head, on_request, on_refusal, service};
+}

@@ -1,0 +1,6 @@
+// Leads each request through the access checks to its route.
+#pragma once
+
+#include "server/exchange.h"
+
+HttpHandlers router_handlers(Service *service);

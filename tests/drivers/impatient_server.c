@@ -1,0 +1,56 @@
+// The HTTP layer alone, with limits that a test can reach in a moment. It answers with the size of
+// the body, except that /flood streams without end.
+#include <signal.h>
+#include <stdio.h>
+
+#include "base/log.h"
+#include "server/http/listener.h"
+
+static void flood(void *connection) {
+    static const char zeros[1 << 20] = {0};
+    connection_send_part(connection, "text/plain", (Slice){zeros, sizeof zeros}, false);
+}
+
+static void on_cancel(void *connection, const Error *reason) {
+    connection_note(connection, "%s", reason->message);
+    connection_send_part(connection, "text/plain", (Slice){0}, true);
+}
+
+static void on_head(void *user, Connection *connection) {
+    (void)user;
+    (void)connection;
+}
+
+static void on_request(void *user, Connection *connection) {
+    (void)user;
+    const HttpRequest *request = connection_request(connection);
+    if (slice_is(buffer_slice(&request->path), "/flood")) {
+        connection_watch(connection, (HttpWatcher){on_cancel, flood, connection});
+        flood(connection);
+        return;
+    }
+    char size[32];
+    snprintf(size, sizeof size, "%zu", request->body.size);
+    connection_send(connection, 200, "text/plain", slice_of(size));
+}
+
+static void on_refusal(void *user, Connection *connection, int status, const Error *error) {
+    (void)user;
+    connection_send(connection, status, "text/plain", slice_of(error->message));
+}
+
+int main(void) {
+    HttpLimits limits = {
+        .connections = 8, .idle_ms = 1500, .sender_ms = 700, .sender_rate = 1000, .reader_ms = 500};
+    Listener listener;
+    Error error;
+    signal(SIGPIPE, SIG_IGN);
+    listener_init(&listener, uv_default_loop(),
+                  (HttpHandlers){on_head, on_request, on_refusal, NULL}, limits);
+    if (!listener_start(&listener, "127.0.0.1", 0, &error)) {
+        log_line("%s", error.message);
+        return 1;
+    }
+    listener_announce(&listener);
+    return uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+}
