@@ -1,5 +1,9 @@
 #pragma once
 
+// <uv.h> brings in the system's own on some systems.
+#undef MIN
+#undef MAX
+
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))

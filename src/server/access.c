@@ -3,10 +3,17 @@
 #include "base/ascii.h"
 #include "server/http/address.h"
 
+static bool is_plain_name(Slice host) {
+    for (size_t i = 0; i < host.size; i++)
+        if (!ascii_is_alphanumeric(host.data[i]) && !strchr("-._", host.data[i])) return false;
+    return true;
+}
+
 // A name that someone else controls could be pointed at 127.0.0.1, so only these count.
 static bool is_local(Slice authority) {
     Slice host = address_without_port(authority);
-    return ascii_same(host, "localhost") || ascii_ends_with(host, ".localhost") ||
+    return ascii_same(host, "localhost") ||
+           (ascii_ends_with(host, ".localhost") && is_plain_name(host)) ||
            address_kind_of_text(host) != ADDRESS_OTHER;
 }
 
