@@ -1,0 +1,47 @@
+#include "base/log.h"
+#include "cli/command.h"
+#include "cli/models.h"
+#include "format/json.h"
+#include "store/catalog.h"
+
+static bool pull(const char *home, const Arguments *arguments, Error *error) {
+    const char *name = arguments->words[0];
+    if (!models_pull(home, name, flag_is_on(arguments, FLAG_FORCE), error)) return false;
+    log_line("%s is ready; to chat: belay run %s", name, name);
+    return true;
+}
+
+// A line for each family.
+static void print_catalog(void) {
+    Error ignored;
+    json_t *catalog = catalog_load(&ignored);
+    fputs("\nCatalog:", stdout);
+    Slice previous = {0};
+    for (size_t i = 0; i < json_array_size(catalog); i++) {
+        const char *name = json_string_value(json_member(json_array_get(catalog, i), "name"));
+        Slice family = {name, strcspn(name, ":")};
+        if (slice_equal(family, previous))
+            printf(" %s", name + family.size);
+        else
+            printf("\n  %s", name);
+        previous = family;
+    }
+    putchar('\n');
+    json_decref(catalog);
+}
+
+const Command command_pull = {
+    .name = "pull",
+    .usage = "MODEL",
+    .summary = "Download a model",
+    .details = "MODEL is a name from the catalog, or a Hugging Face repository with an optional\n"
+               "quantization (default Q4_K_M). A download that stops is resumed by the next pull.\n"
+               "HF_TOKEN opens gated repositories, and HF_ENDPOINT names a mirror.\n\n"
+               "  belay pull qwen3:0.6b\n"
+               "  belay pull bartowski/Llama-3.2-1B-Instruct-GGUF:Q8_0\n",
+    .least_words = 1,
+    .most_words = 1,
+    .flags = FLAG_BIT(FLAG_FORCE),
+    .run = pull,
+    .print_more_help = print_catalog,
+};

@@ -1,0 +1,109 @@
+#include "cli/conversation.h"
+
+#include "cli/output.h"
+#include "os/console.h"
+
+typedef struct {
+    Conversation *conversation;
+    Status *status;
+    bool to_terminal;
+    Buffer text;
+    uint32_t dropped_messages;
+    Finish finish;
+} Reply;
+
+static bool append_message(json_t *messages, const char *role, Slice text) {
+    json_t *message = json_pack("{ss so}", "role", role, "content", json_text(text));
+    return json_array_append_new(messages, message) == 0;
+}
+
+static bool build_request(const Conversation *conversation, Slice text, Request *request) {
+    const Arguments *arguments = conversation->arguments;
+    const FlagValue *flags = arguments->flags;
+    *request = request_new(OPERATION_GENERATE, INPUT_MESSAGES);
+    request->truncate = conversation->drops_old_turns;
+    request->has_seed = flags[FLAG_SEED].given;
+    request->seed = flags[FLAG_SEED].integer;
+    if (flags[FLAG_TEMPERATURE].given) request->sampling.temperature = flags[FLAG_TEMPERATURE].real;
+    if (flags[FLAG_MAX_TOKENS].given) request->max_tokens = (int32_t)flags[FLAG_MAX_TOKENS].integer;
+    if (flags[FLAG_THINK].given) {
+        request->variables =
+            json_pack("{sb}", "enable_thinking", flag_is_on(arguments, FLAG_THINK));
+        if (!request->variables) return false;
+    }
+    const char *system = flag_text(arguments, FLAG_SYSTEM, NULL);
+    request->messages = json_array();
+    return (!system || append_message(request->messages, "system", slice_of(system))) &&
+           (!conversation->turns || !json_array_extend(request->messages, conversation->turns)) &&
+           append_message(request->messages, "user", text);
+}
+
+static bool print_text(Reply *reply, Slice text, Error *error) {
+    if (!text.size) return true;
+    reply->status->mid_reply = reply->to_terminal && text.data[text.size - 1] != '\n';
+    status_rest(reply->status);
+    Buffer shown = {0};
+    if (reply->to_terminal)
+        append_harmless(&shown, text);
+    else
+        buffer_append_slice(&shown, text);
+    return print_buffer(&shown, error) && console_flush(error);
+}
+
+static bool on_reply_event(void *user, const Event *event, Error *error) {
+    Reply *reply = user;
+    if (event->kind == EVENT_START) {
+        uint32_t dropped = event->start.dropped_messages;
+        if (dropped > reply->dropped_messages)
+            status_notice(reply->status, "dropped the oldest %u messages to fit the context of %u",
+                          dropped, event->start.context_length);
+        reply->dropped_messages = dropped;
+        return true;
+    }
+    if (event->kind == EVENT_DONE) {
+        reply->conversation->usage = event->done.usage;
+        reply->finish = event->done.finish;
+    }
+    buffer_append_slice(&reply->text, event->text);
+    return print_text(reply, event->text, error);
+}
+
+static bool keep_turn(Conversation *conversation, Slice text, const Reply *reply) {
+    if (!conversation->turns) conversation->turns = json_array();
+    for (uint32_t i = 0; i < reply->dropped_messages; i++)
+        json_array_remove(conversation->turns, 0);
+    return !reply->text.failed && append_message(conversation->turns, "user", text) &&
+           append_message(conversation->turns, "assistant", buffer_slice(&reply->text));
+}
+
+static void explain_length(const Conversation *conversation, Status *status) {
+    const Usage *usage = &conversation->usage;
+    if (usage->reply_tokens < flag_integer(conversation->arguments, FLAG_MAX_TOKENS, UINT64_MAX))
+        status_notice(status, "the reply is cut short: the context of %u tokens is full",
+                      usage->prompt.context_length);
+}
+
+bool conversation_say(Conversation *conversation, Slice text, Error *error) {
+    Request request;
+    if (!build_request(conversation, text, &request)) {
+        request_free(&request);
+        return FAIL_MEMORY(error);
+    }
+    Reply reply = {.conversation = conversation,
+                   .status = session_status(conversation->session),
+                   .to_terminal = console_is_terminal(stdout)};
+    bool ok = session_run(conversation->session, &request, on_reply_event, &reply, error);
+    if (ok || reply.text.size) {
+        Error ignored;
+        ok = print_text(&reply, slice_of("\n"), ok ? error : &ignored) && ok;
+        if (!keep_turn(conversation, text, &reply)) ok = FAIL_MEMORY(error);
+    }
+    if (ok && reply.finish == FINISH_LENGTH) explain_length(conversation, reply.status);
+    buffer_free(&reply.text);
+    return ok;
+}
+
+void conversation_clear(Conversation *conversation) {
+    json_decref(conversation->turns);
+    conversation->turns = NULL;
+}

@@ -1,0 +1,210 @@
+#include "cli/flags.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/ascii.h"
+
+typedef enum {
+    KIND_SWITCH,  // --flag, or --flag=false
+    KIND_BOOLEAN, // likewise, and also --flag false
+    KIND_TEXT,
+    KIND_INTEGER,
+    KIND_SIZE, // an integer that is lowered to its limit, as it will be to the model's
+    KIND_REAL,
+    KIND_CHOICE, // one of the words of `value`
+} FlagKind;
+
+typedef struct {
+    const char *name;
+    FlagKind kind;
+    const char *value; // as the help shows it
+    const char *help;
+    uint64_t least, most;
+} FlagInfo;
+
+// The words of a choice are in the order of its enum.
+static const FlagInfo table[FLAG_COUNT] = {
+    [FLAG_TEMPERATURE] = {"temperature", KIND_REAL, "T",
+                          "0 takes the likeliest token (default: the model's own)", 0, 0},
+    [FLAG_SEED] = {"seed", KIND_INTEGER, "N", "the same seed gives the same reply", 0, UINT64_MAX},
+    [FLAG_PROMPT_TOKENS] = {"prompt-tokens", KIND_INTEGER, "N", "the length of the timed prompt", 1,
+                            1 << 24},
+    [FLAG_MAX_TOKENS] = {"max-tokens", KIND_SIZE, "N", "end a reply after this many tokens", 0,
+                         INT32_MAX - 1},
+    [FLAG_RUNS] = {"runs", KIND_INTEGER, "N", "how often to time each phase", 1, 1000},
+    [FLAG_SYSTEM] = {"system", KIND_TEXT, "TEXT", "the system message", 0, 0},
+    [FLAG_THINK] = {"think", KIND_BOOLEAN, "[true|false]",
+                    "whether a reasoning model thinks before it answers", 0, 0},
+    [FLAG_HOST] = {"host", KIND_TEXT, "ADDRESS", "the server's address (default " DEFAULT_HOST ")",
+                   1, 0},
+    [FLAG_PORT] = {"port", KIND_INTEGER, "N", "the server's port (default 11434)", 0, 65535},
+    [FLAG_CORS] = {"cors", KIND_CHOICE, "0|1", "1 lets web pages of any origin in (default 0)", 0,
+                   0},
+    [FLAG_API_KEY] = {"api-key", KIND_TEXT, "KEY", "the bearer token that requests must carry", 1,
+                      0},
+    [FLAG_FORCE] = {"force", KIND_SWITCH, "", "download again what is already installed", 0, 0},
+    [FLAG_TEMPLATE] = {"template", KIND_TEXT, "FILE",
+                       "a Jinja chat template to use in place of the model's", 1, 0},
+    [FLAG_FILE] = {"file", KIND_TEXT, "FILE", "take the text from this file", 1, 0},
+    [FLAG_JSON] = {"json", KIND_SWITCH, "", "print JSON", 0, 0},
+    [FLAG_CTX_LEN] = {"ctx-len", KIND_SIZE, "N", "the context, in tokens; at most the model's own",
+                      1, INT32_MAX},
+    [FLAG_PREFILL_CHUNK_LEN] = {"prefill-chunk-len", KIND_SIZE, "N",
+                                "prompt tokens to run in one step", 1, INT32_MAX},
+    [FLAG_THREADS] = {"threads", KIND_SIZE, "N", "threads to compute on (default: by --pmode)", 1,
+                      INT32_MAX},
+    [FLAG_PMODE] = {"pmode", KIND_CHOICE, "default|powersaver|balanced|performance|turbo",
+                    "trades speed for power", 0, 0},
+    [FLAG_QUANTIZE] = {"quantize", KIND_CHOICE, "q8_0|q4_0|none",
+                       "for safetensors weights, in memory (default q8_0)", 0, 0},
+    [FLAG_VARIANT] = {"variant", KIND_INTEGER, "N",
+                      "use only this variant, counting from 1: no failover", 1, INT32_MAX},
+    [FLAG_NO_SELF_CHECK] = {"no-self-check", KIND_SWITCH, "", "skip the proof that the model works",
+                            0, 0},
+    [FLAG_NO_SPECULATION] = {"no-speculation", KIND_SWITCH, "", "decode one token at a time", 0, 0},
+    [FLAG_VERSION] = {"version", KIND_SWITCH, "", "print the version", 0, 0},
+    [FLAG_HELP] = {"help", KIND_SWITCH, "", "print this help", 0, 0},
+};
+
+// The index of `word` among choices such as "a|b|c".
+static bool parse_choice(const char *choices, const char *word, uint64_t *index) {
+    for (*index = 0;; ++*index) {
+        Slice choice = {choices, strcspn(choices, "|")};
+        if (ascii_same(choice, word)) return true;
+        if (!choices[choice.size]) return false;
+        choices += choice.size + 1;
+    }
+}
+
+static bool parse_boolean(const char *word, uint64_t *value) {
+    bool known = parse_choice("false|true|0|1|off|on", word, value);
+    *value %= 2;
+    return known;
+}
+
+static bool parse_integer(const FlagInfo *flag, const char *word, uint64_t *value) {
+    char *end;
+    errno = 0;
+    *value = strtoull(word, &end, 10);
+    if (!ascii_is_digit(word[0]) || *end || (errno && flag->kind != KIND_SIZE)) return false;
+    if (flag->kind == KIND_SIZE) *value = MIN(*value, flag->most);
+    return *value >= flag->least && *value <= flag->most;
+}
+
+static bool parse_value(const FlagInfo *flag, const char *word, FlagValue *value, Error *error) {
+    *value = (FlagValue){.given = true, .text = word};
+    char *end;
+    switch (flag->kind) {
+    case KIND_SWITCH:
+    case KIND_BOOLEAN:
+        return parse_boolean(word, &value->integer) || FAIL(error, ERROR_INVALID, "true or false");
+    case KIND_TEXT: return strlen(word) >= flag->least || FAIL(error, ERROR_INVALID, "a value");
+    case KIND_INTEGER:
+        return parse_integer(flag, word, &value->integer) ||
+               FAIL(error, ERROR_INVALID, "a whole number from %" PRIu64 " to %" PRIu64,
+                    flag->least, flag->most);
+    case KIND_SIZE:
+        return parse_integer(flag, word, &value->integer) ||
+               FAIL(error, ERROR_INVALID, "a whole number from %" PRIu64 " up", flag->least);
+    case KIND_REAL:
+        value->real = strtod(word, &end);
+        return (word[0] && !*end && isfinite(value->real) && value->real >= 0) ||
+               FAIL(error, ERROR_INVALID, "a number from 0 up, such as 0.7");
+    case KIND_CHOICE:
+        return parse_choice(flag->value, word, &value->integer) ||
+               FAIL(error, ERROR_INVALID, "one of %s", flag->value);
+    }
+    return false;
+}
+
+static const FlagInfo *find_flag(const char *word) {
+    if (strcmp(word, "-h") == 0) return &table[FLAG_HELP];
+    Slice name = {word + 2, strcspn(word + 2, "=")};
+    for (size_t i = 0; word[1] == '-' && i < FLAG_COUNT; i++)
+        if (slice_is(name, table[i].name)) return &table[i];
+    return NULL;
+}
+
+// Returns how many of `word` and `next` it took, or 0 after an error.
+static int parse_flag(Arguments *arguments, const char *word, const char *next, Error *error) {
+    const FlagInfo *flag = find_flag(word);
+    if (!flag)
+        return FAIL(error, ERROR_INVALID,
+                    "unknown flag %.*s (text that starts with - goes after --)",
+                    (int)MIN(strcspn(word, "="), 100), word);
+    const char *equals = strchr(word, '=');
+    uint64_t ignored;
+    bool stands_alone = flag->kind == KIND_SWITCH ||
+                        (flag->kind == KIND_BOOLEAN && !(next && parse_boolean(next, &ignored)));
+    const char *text = equals ? equals + 1 : stands_alone ? "true" : next;
+    if (!text) return FAIL(error, ERROR_INVALID, "--%s needs a value", flag->name);
+    if (!parse_value(flag, text, &arguments->flags[flag - table], error))
+        return FAIL(error, ERROR_INVALID, "--%s takes %s, not \"%.*s\"", flag->name, error->message,
+                    SLICE_ARGS(slice_of(text)));
+    return equals || stands_alone ? 1 : 2;
+}
+
+// A sentence or a negative number may start with a dash too.
+static bool looks_like_flag(const char *word) {
+    return word[0] == '-' && word[1] && !ascii_is_digit(word[1]) &&
+           strcspn(word, "=") <= strcspn(word, " \t\n");
+}
+
+bool arguments_parse(Arguments *arguments, int argc, char **argv, Error *error) {
+    *arguments = (Arguments){.words = (const char *const *)argv + 1};
+    bool flags_ended = false;
+    for (int at = 1, taken; at < argc; at += taken) {
+        taken = 1;
+        if (flags_ended || !looks_like_flag(argv[at]))
+            argv[++arguments->count] = argv[at];
+        else if (strcmp(argv[at], "--") == 0)
+            flags_ended = true;
+        else
+            taken = parse_flag(arguments, argv[at], at + 1 < argc ? argv[at + 1] : NULL, error);
+        if (!taken) return false;
+    }
+    return true;
+}
+
+const char *flag_name(Flag flag) {
+    return table[flag].name;
+}
+
+void flags_print_help(FILE *out, FlagSet set) {
+    enum { HELP_COLUMN = 26 };
+    for (size_t i = 0; i < FLAG_COUNT; i++) {
+        if (!(set & FLAG_BIT(i))) continue;
+        int width = fprintf(out, "  --%s %s", table[i].name, table[i].value);
+        if (width >= HELP_COLUMN) {
+            fputc('\n', out);
+            width = 0;
+        }
+        fprintf(out, "%*s%s\n", HELP_COLUMN - width, "", table[i].help);
+    }
+}
+
+bool flag_is_on(const Arguments *arguments, Flag flag) {
+    return arguments->flags[flag].integer;
+}
+
+uint64_t flag_integer(const Arguments *arguments, Flag flag, uint64_t fallback) {
+    return arguments->flags[flag].given ? arguments->flags[flag].integer : fallback;
+}
+
+const char *flag_text(const Arguments *arguments, Flag flag, const char *fallback) {
+    return arguments->flags[flag].given ? arguments->flags[flag].text : fallback;
+}
+
+LoadOptions flags_load_options(const Arguments *arguments) {
+    return (LoadOptions){
+        .context_length = (uint32_t)flag_integer(arguments, FLAG_CTX_LEN, 0),
+        .chunk_length = (uint32_t)flag_integer(arguments, FLAG_PREFILL_CHUNK_LEN, 0),
+        .threads = (uint32_t)flag_integer(arguments, FLAG_THREADS, 0),
+        .power = (PowerMode)flag_integer(arguments, FLAG_PMODE, POWER_DEFAULT),
+        .quantize = (Quantize)flag_integer(arguments, FLAG_QUANTIZE, QUANTIZE_Q8_0),
+        .no_self_check = flag_is_on(arguments, FLAG_NO_SELF_CHECK),
+    };
+}
