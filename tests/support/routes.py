@@ -33,7 +33,7 @@ def body_for(route, prompt, stream=False, max_tokens=None, top=None, options=Non
 
 
 def chunks_of(response):
-    """The JSON objects of a response. The end marker of OpenAI's streams is checked and left out."""
+    """The JSON objects of a response. OpenAI's end marker is checked and left out."""
     kind = response.headers["content-type"]
     if kind == "application/x-ndjson":
         assert response.text.endswith("\n")
@@ -55,7 +55,7 @@ def text_of(chunk):
 
 
 def logprobs_of(chunk):
-    """In the chat routes' form, whatever the route, but with a map for completions' alternatives."""
+    """In the chat routes' form, except that a completion's alternatives stay a map."""
     found = (chunk.get("choices") or [chunk])[0].get("logprobs") or []
     if isinstance(found, list) or "content" in found:
         return found if isinstance(found, list) else found["content"]
