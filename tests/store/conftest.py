@@ -13,7 +13,9 @@ class Store(Belay):
     """The program, with ways to look at what it has stored."""
 
     def models(self):
-        return {model["name"]: model for model in json.loads(self("list", "--json").stdout)["models"]}
+        return {
+            model["name"]: model for model in json.loads(self("list", "--json").stdout)["models"]
+        }
 
     def paths(self, name):
         model = json.loads(self("show", "--json", name).stdout)
