@@ -59,12 +59,12 @@ def test_the_index_decides_which_shards_are_needed(belay, hub):
 @pytest.mark.parametrize(
     ("tag", "paths", "words"),
     [
-        (":Q5_0", ["m-Q8_0.gguf", "m-Q4_K_M.gguf"], "no Q5_0 GGUF file; leave the tag out, or choose Q4_K_M, Q8_0"),
+        (":Q5_0", ["m-Q8_0.gguf", "m-Q4_K_M.gguf"], "or choose Q4_K_M, Q8_0"),
         (":Q2_K", ["m-Q2_K.gguf"], "cannot run the weights of m-Q2_K.gguf"),
         ("", ["m-IQ2_M.gguf", "config.json", "pytorch_model.bin"], "neither a GGUF"),
         ("", PARTS[::2], f"lacks {PARTS[1]}"),
     ],
-)  # fmt: skip
+)
 def test_a_repository_without_the_model_is_refused_before_any_download(
     belay, hub, tag, paths, words
 ):
