@@ -63,10 +63,10 @@ static bool cut_to(Download *download, uint64_t size, Error *error) {
 
 // A server may ignore the range that we asked for, so its reply says where the body belongs.
 static bool place_body(Download *download, Error *error) {
-    const Http *http = download->hub->http;
+    const Web *web = download->hub->web;
     uint64_t start = 0;
-    if (http_status(http) == 206) {
-        Slice range = http_header(http, "content-range");
+    if (web_status(web) == 206) {
+        Slice range = web_header(web, "content-range");
         start = ascii_starts_with(range, "bytes ")
                     ? strtoull(range.data + strlen("bytes "), NULL, 10)
                     : download->size;
@@ -99,17 +99,17 @@ static bool receive(void *user, Slice data, Error *error) {
     return true;
 }
 
-static HttpOutcome fetch_rest(Download *download, Error *error) {
-    Http *http = download->hub->http;
-    HttpRequest request = {
+static WebOutcome fetch_rest(Download *download, Error *error) {
+    Web *web = download->hub->web;
+    WebRequest request = {
         .url = download->url, .offset = download->size, .receive = receive, .user = download};
     download->receiving = false;
-    HttpOutcome outcome = http_fetch(http, &request, error);
-    if (outcome == HTTP_REFUSED && http_status(http) == 416 && request.offset)
-        return cut_to(download, 0, error) ? HTTP_INTERRUPTED : HTTP_FAILED;
-    if (outcome != HTTP_OK || download->size == download->file->size) return outcome;
+    WebOutcome outcome = web_fetch(web, &request, error);
+    if (outcome == WEB_REFUSED && web_status(web) == 416 && request.offset)
+        return cut_to(download, 0, error) ? WEB_INTERRUPTED : WEB_FAILED;
+    if (outcome != WEB_OK || download->size == download->file->size) return outcome;
     error_set(error, ERROR_SYSTEM, "the server sent less than the file's size");
-    return HTTP_INTERRUPTED;
+    return WEB_INTERRUPTED;
 }
 
 // Gives up only after several attempts in a row that get no further than before.
@@ -118,14 +118,14 @@ static bool fetch_all(Download *download, Error *error) {
     unsigned failures = 0;
     meter_report(&download->meter, download->size);
     while (download->size < download->file->size) {
-        HttpOutcome outcome = fetch_rest(download, error);
-        download->hub->refused = outcome == HTTP_REFUSED;
-        if (outcome == HTTP_REFUSED || outcome == HTTP_FAILED) return false;
+        WebOutcome outcome = fetch_rest(download, error);
+        download->hub->refused = outcome == WEB_REFUSED;
+        if (outcome == WEB_REFUSED || outcome == WEB_FAILED) return false;
         if (download->size > furthest) {
             furthest = download->size;
             failures = 0;
         }
-        if (outcome != HTTP_OK && !hub_try_again(&failures))
+        if (outcome != WEB_OK && !hub_try_again(&failures))
             return FAIL(error, ERROR_SYSTEM,
                         "%s stopped at %" PRIu64 " of %" PRIu64 " bytes (%s); pull again to resume",
                         download->file->path, download->size, download->file->size, error->message);

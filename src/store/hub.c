@@ -21,7 +21,7 @@ static bool read_endpoint(Hub *hub, Error *error) {
     return hub->endpoint || FAIL_MEMORY(error);
 }
 
-static bool read_settings(Arena *arena, HttpSettings *settings, Error *error) {
+static bool read_settings(Arena *arena, WebSettings *settings, Error *error) {
     const char *token, *timeout;
     if (!environment_get(arena, "HF_TOKEN", &token, error) ||
         !environment_get(arena, "HF_HUB_DOWNLOAD_TIMEOUT", &timeout, error))
@@ -35,15 +35,15 @@ static bool read_settings(Arena *arena, HttpSettings *settings, Error *error) {
 
 bool hub_open(Hub *hub, Error *error) {
     *hub = (Hub){0};
-    HttpSettings settings = {0};
+    WebSettings settings = {0};
     if (read_endpoint(hub, error) && read_settings(&hub->arena, &settings, error))
-        hub->http = http_create(&settings, error);
-    if (!hub->http) hub_close(hub);
-    return hub->http;
+        hub->web = web_create(&settings, error);
+    if (!hub->web) hub_close(hub);
+    return hub->web;
 }
 
 void hub_close(Hub *hub) {
-    http_free(hub->http);
+    web_free(hub->web);
     arena_free(&hub->arena);
     *hub = (Hub){0};
 }
@@ -56,17 +56,17 @@ bool hub_try_again(unsigned *failures) {
 
 // With `body` NULL, asks for the headers alone.
 static bool ask(Hub *hub, const char *url, Buffer *body, Error *error) {
-    HttpOutcome outcome;
+    WebOutcome outcome;
     unsigned failures = 0;
     do {
-        outcome = body ? http_read(hub->http, url, body, error)
-                       : http_fetch(hub->http, &(HttpRequest){.url = url, .head = true}, error);
-    } while (outcome == HTTP_INTERRUPTED && hub_try_again(&failures));
-    hub->refused = outcome == HTTP_REFUSED;
-    if (outcome == HTTP_UNREACHABLE)
+        outcome = body ? web_read(hub->web, url, body, error)
+                       : web_fetch(hub->web, &(WebRequest){.url = url, .head = true}, error);
+    } while (outcome == WEB_INTERRUPTED && hub_try_again(&failures));
+    hub->refused = outcome == WEB_REFUSED;
+    if (outcome == WEB_UNREACHABLE)
         error_set(error, error->code, "%s; check the network, HTTPS_PROXY and HF_ENDPOINT",
                   error->message);
-    return outcome == HTTP_OK;
+    return outcome == WEB_OK;
 }
 
 static json_t *ask_for_json(Hub *hub, const char *url, Error *error) {
@@ -84,7 +84,7 @@ static json_t *ask_for_json(Hub *hub, const char *url, Error *error) {
 const char *hub_file_url(Hub *hub, const char *repository, const char *path, Error *error) {
     Buffer text = {0};
     buffer_printf(&text, "%s/%s/resolve/main/", hub->endpoint, repository);
-    http_append_path(&text, slice_of(path));
+    web_append_path(&text, slice_of(path));
     const char *url = text.failed ? NULL : arena_copy(&hub->arena, buffer_slice(&text));
     buffer_free(&text);
     if (!url) error_out_of_memory(error);
@@ -174,7 +174,7 @@ static bool list_tree(Hub *hub, const char *repository, json_t *entries, Error *
         bool ok = page && append_page(entries, page, error);
         json_decref(page);
         if (!ok) return false;
-        query = next_query(http_header(hub->http, "link"));
+        query = next_query(web_header(hub->web, "link"));
     }
     return true;
 }
@@ -203,8 +203,8 @@ bool hub_list(Hub *hub, const char *repository, HubFiles *files, Error *error) {
 
 // A large file's own details are on the redirect; those after it are the storage server's.
 static Slice linked_header(const Hub *hub, const char *linked_name, const char *name) {
-    Slice value = http_header(hub->http, linked_name);
-    return value.size ? value : http_header(hub->http, name);
+    Slice value = web_header(hub->web, linked_name);
+    return value.size ? value : web_header(hub->web, name);
 }
 
 bool hub_complete(Hub *hub, const char *repository, HubFile *file, Error *error) {

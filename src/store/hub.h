@@ -5,7 +5,7 @@
 
 #include "base/arena.h"
 #include "os/sha256.h"
-#include "store/http.h"
+#include "store/web.h"
 
 #define UNKNOWN_SIZE UINT64_MAX
 
@@ -22,7 +22,7 @@ typedef struct {
 } HubFiles;
 
 typedef struct {
-    Http *http;
+    Web *web;
     const char *endpoint;
     bool refused; // the latest request got a firm no, so another repository may do better
     Arena arena;  // holds all that these functions return, but JSON

@@ -53,12 +53,11 @@ const Command command_add = {
     .name = "add",
     .usage = "NAME VARIANT...",
     .summary = "Give a name to files that you already have",
-    .details =
-        "Each VARIANT is a GGUF file, a Hugging Face folder or another model. Put the first\n"
-        "choice first: when one fails, the next carries the reply on. Nothing is copied or\n"
-        "loaded. A model that already has the name is replaced.\n\n"
-        "  belay add mine ./mine-Q4_K_M.gguf ./mine-Q8_0.gguf\n"
-        "  belay add mine mine --template chat.jinja\n",
+    .details = "Each VARIANT is a GGUF file, a Hugging Face folder or another model. Put the\n"
+               "first choice first: when one fails, the next carries the reply on. Nothing is\n"
+               "copied or loaded. A model that already has the name is replaced.\n\n"
+               "  belay add mine ./mine-Q4_K_M.gguf ./mine-Q8_0.gguf\n"
+               "  belay add mine mine --template chat.jinja\n",
     .least_words = 2,
     .most_words = ANY_NUMBER,
     .flags = FLAG_BIT(FLAG_TEMPLATE),

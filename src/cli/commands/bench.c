@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "cli/command.h"
-#include "cli/models.h"
+#include "cli/obtain.h"
 #include "cli/output.h"
 #include "cli/session.h"
 
@@ -128,7 +128,7 @@ static bool report(const Bench *bench, bool as_json, Error *error) {
 
 static bool run_bench(const char *home, const Arguments *arguments, Error *error) {
     Model model;
-    if (!models_find(home, arguments, &model, error)) return false;
+    if (!obtain_model(home, arguments, &model, error)) return false;
     Bench bench = {.session =
                        session_open(home, &model, arguments, flags_load_options(arguments), error)};
     bool ok = bench.session && plan(&bench, arguments, error) && measure(&bench, error) &&
@@ -147,10 +147,9 @@ const Command command_bench = {
     .name = "bench",
     .usage = "MODEL",
     .summary = "Measure a model's speed",
-    .details =
-        "It times the prefill of --prompt-tokens (default 512) with nothing cached, and the\n"
-        "decoding of --max-tokens (default 128) after a prompt of one token. Each speed is\n"
-        "the median of --runs (default 3), after a warm-up.\n",
+    .details = "It times the prefill of --prompt-tokens (default 512) with nothing cached, and\n"
+               "the decoding of --max-tokens (default 128) after a prompt of one token. Each\n"
+               "speed is the median of --runs (default 3), after a warm-up.\n",
     .least_words = 1,
     .most_words = 1,
     .flags = LOAD_FLAGS | FLAG_BIT(FLAG_PROMPT_TOKENS) | FLAG_BIT(FLAG_MAX_TOKENS) |

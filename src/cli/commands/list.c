@@ -55,8 +55,8 @@ const Command command_list = {
     .name = "list",
     .usage = "",
     .summary = "List the installed models",
-    .details = "The details are those of each model's first variant; `belay show` gives them all.\n"
-               "`belay pull --help` lists the models that can be downloaded.\n",
+    .details = "The details are those of each model's first variant; `belay show` gives them\n"
+               "all. `belay pull --help` lists the models that can be downloaded.\n",
     .flags = FLAG_BIT(FLAG_JSON),
     .run = list,
 };

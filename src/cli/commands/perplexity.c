@@ -3,7 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/input.h"
-#include "cli/models.h"
+#include "cli/obtain.h"
 #include "cli/output.h"
 #include "cli/session.h"
 
@@ -116,7 +116,7 @@ static bool score_text(Session *session, const Text *text, bool as_json, Error *
 
 static bool measure(const char *home, const Arguments *arguments, Error *error) {
     Model model;
-    if (!models_find(home, arguments, &model, error)) return false;
+    if (!obtain_model(home, arguments, &model, error)) return false;
     LoadOptions load = flags_load_options(arguments);
     if (!load.context_length) load.context_length = DEFAULT_WINDOW;
     Session *session = session_open(home, &model, arguments, load, error);
@@ -134,9 +134,9 @@ const Command command_perplexity = {
     .name = "perplexity",
     .usage = "MODEL FILE",
     .summary = "Measure how well a model predicts a text",
-    .details = "Lower is better. As in llama.cpp's llama-perplexity, the text is cut into windows\n"
-               "of --ctx-len tokens (default 512), and the second half of each is scored.\n"
-               "The FILE - is standard input.\n",
+    .details = "Lower is better. As in llama.cpp's llama-perplexity, the text is cut into\n"
+               "windows of --ctx-len tokens (default 512), and the second half of each is\n"
+               "scored. The FILE - is standard input.\n",
     .least_words = 2,
     .most_words = 2,
     .flags = LOAD_FLAGS | FLAG_BIT(FLAG_JSON),

@@ -2,7 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
-#include "store/http.h"
+#include "store/web.h"
 
 enum { PATIENCE_SECONDS = 10 };
 
@@ -16,27 +16,27 @@ static char *server_url(const Arguments *arguments) {
                          (int)flag_integer(arguments, FLAG_PORT, DEFAULT_PORT));
 }
 
-static bool fetch(Http *http, const char *url, Buffer *body, Error *error) {
-    HttpOutcome outcome = http_read(http, url, body, error);
-    if (outcome == HTTP_UNREACHABLE)
+static bool fetch(Web *web, const char *url, Buffer *body, Error *error) {
+    WebOutcome outcome = web_read(web, url, body, error);
+    if (outcome == WEB_UNREACHABLE)
         return FAIL(error, ERROR_SYSTEM,
                     "no server answers at %s; start `belay serve`, or give its --host and --port",
                     url);
-    if (outcome == HTTP_REFUSED && http_status(http) == 401)
+    if (outcome == WEB_REFUSED && web_status(web) == 401)
         error_set(error, ERROR_INVALID, "%s; give the server's --api-key", error->message);
-    return outcome == HTTP_OK;
+    return outcome == WEB_OK;
 }
 
 static json_t *ask_server(const Arguments *arguments, Error *error) {
-    HttpSettings settings = {.token = flag_text(arguments, FLAG_API_KEY, NULL),
-                             .stall_seconds = PATIENCE_SECONDS,
-                             .direct = true};
+    WebSettings settings = {.token = flag_text(arguments, FLAG_API_KEY, NULL),
+                            .stall_seconds = PATIENCE_SECONDS,
+                            .direct = true};
     char *url = server_url(arguments);
     if (!url) error_out_of_memory(error);
-    Http *http = url ? http_create(&settings, error) : NULL;
+    Web *web = url ? web_create(&settings, error) : NULL;
     Buffer body = {0};
     json_t *answer = NULL;
-    if (http && fetch(http, url, &body, error)) {
+    if (web && fetch(web, url, &body, error)) {
         answer = json_parse(buffer_slice(&body), error);
         if (!json_is_array(json_member(answer, "models"))) {
             error_set(error, ERROR_SYSTEM, "%s is not Belay's server; check --host and --port",
@@ -46,7 +46,7 @@ static json_t *ask_server(const Arguments *arguments, Error *error) {
         }
     }
     buffer_free(&body);
-    http_free(http);
+    web_free(web);
     free(url);
     return answer;
 }

@@ -1,12 +1,12 @@
 #include "base/log.h"
 #include "cli/command.h"
-#include "cli/models.h"
+#include "cli/obtain.h"
 #include "format/json.h"
 #include "store/catalog.h"
 
 static bool pull(const char *home, const Arguments *arguments, Error *error) {
     const char *name = arguments->words[0];
-    if (!models_pull(home, name, flag_is_on(arguments, FLAG_FORCE), error)) return false;
+    if (!pull_with_progress(home, name, flag_is_on(arguments, FLAG_FORCE), error)) return false;
     log_line("%s is ready; to chat: belay run %s", name, name);
     return true;
 }
@@ -35,8 +35,8 @@ const Command command_pull = {
     .usage = "MODEL",
     .summary = "Download a model",
     .details = "MODEL is a name from the catalog, or a Hugging Face repository with an optional\n"
-               "quantization (default Q4_K_M). A download that stops is resumed by the next pull.\n"
-               "HF_TOKEN opens gated repositories, and HF_ENDPOINT names a mirror.\n\n"
+               "quantization (default Q4_K_M). A download that stops is resumed by the next\n"
+               "pull. HF_TOKEN opens gated repositories, and HF_ENDPOINT names a mirror.\n\n"
                "  belay pull qwen3:0.6b\n"
                "  belay pull bartowski/Llama-3.2-1B-Instruct-GGUF:Q8_0\n",
     .least_words = 1,

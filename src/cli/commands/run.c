@@ -3,7 +3,7 @@
 #include "cli/chat.h"
 #include "cli/command.h"
 #include "cli/input.h"
-#include "cli/models.h"
+#include "cli/obtain.h"
 #include "os/console.h"
 
 // Piped text comes first, so that the words can be a question about it.
@@ -37,7 +37,7 @@ static bool converse(const char *home, Conversation *conversation, Error *error)
 
 static bool run(const char *home, const Arguments *arguments, Error *error) {
     Model model;
-    if (!models_find_or_pull(home, arguments, &model, error)) return false;
+    if (!obtain_or_pull_model(home, arguments, &model, error)) return false;
     Conversation conversation = {
         .session = session_open(home, &model, arguments, flags_load_options(arguments), error),
         .arguments = arguments,
@@ -52,8 +52,8 @@ const Command command_run = {
     .name = "run",
     .usage = "MODEL [PROMPT]",
     .summary = "Chat with a model, or answer one prompt",
-    .details = "With a PROMPT, piped input or both, it prints only the reply. Otherwise it chats:\n"
-               "type /help there. A catalog model that is missing is pulled first.\n\n"
+    .details = "With a PROMPT, piped input or both, it prints only the reply. Otherwise it\n"
+               "chats: type /help there. A catalog model that is missing is pulled first.\n\n"
                "  belay run qwen3:0.6b\n"
                "  belay run ./model.gguf \"Why is the sky blue?\"\n"
                "  git diff | belay run llama3.2:3b \"Describe this change.\"\n",

@@ -1,10 +1,10 @@
 #include "cli/command.h"
-#include "cli/models.h"
+#include "cli/obtain.h"
 #include "server/server.h"
 
 static bool serve(const char *home, const Arguments *arguments, Error *error) {
     Model model = {0};
-    if (arguments->count && !models_find_or_pull(home, arguments, &model, error)) return false;
+    if (arguments->count && !obtain_or_pull_model(home, arguments, &model, error)) return false;
     uint64_t variant = flag_integer(arguments, FLAG_VARIANT, 0);
     if (variant && model.variants) {
         model.variants += variant - 1;
@@ -32,10 +32,9 @@ const Command command_serve = {
     .name = "serve",
     .usage = "[MODEL]",
     .summary = "Answer Ollama's and OpenAI's HTTP clients",
-    .details =
-        "It loads whichever installed model a request names. MODEL is loaded at start, and\n"
-        "pulled first if it is a catalog model that is missing. --port 0 takes a free port.\n"
-        "--host 0.0.0.0 lets other computers in, so set --api-key with it.\n",
+    .details = "It loads whichever installed model a request names. MODEL is loaded at start,\n"
+               "and pulled first if it is a catalog model that is missing. --port 0 takes a\n"
+               "free port. --host 0.0.0.0 lets other computers in, so set --api-key with it.\n",
     .most_words = 1,
     .flags = LOAD_FLAGS | ADDRESS_FLAGS | FLAG_BIT(FLAG_CORS),
     .run = serve,

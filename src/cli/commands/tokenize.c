@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "cli/input.h"
-#include "cli/models.h"
+#include "cli/obtain.h"
 #include "cli/output.h"
 #include "cli/session.h"
 
@@ -21,7 +21,7 @@ static bool print_ids(const Tokens *tokens, bool as_json, Error *error) {
 
 static bool tokenize(const char *home, const Arguments *arguments, Error *error) {
     Model model;
-    if (!models_find(home, arguments, &model, error)) return false;
+    if (!obtain_model(home, arguments, &model, error)) return false;
     LoadOptions load = flags_load_options(arguments);
     load.text_only = true;
     Session *session = session_open(home, &model, arguments, load, error);
@@ -45,9 +45,9 @@ const Command command_tokenize = {
     .name = "tokenize",
     .usage = "MODEL [TEXT]",
     .summary = "Print the token ids of a text",
-    .details = "The text is TEXT, or the exact bytes of --file or of standard input. No BOS token\n"
-               "is added, and control tokens written in the text count as such. No weights are\n"
-               "loaded, so a GGUF file that holds only a vocabulary will do.\n",
+    .details = "The text is TEXT, or the exact bytes of --file or of standard input. No BOS\n"
+               "token is added, and control tokens written in the text count as such. No\n"
+               "weights are loaded, so a GGUF file that holds only a vocabulary will do.\n",
     .least_words = 1,
     .most_words = 2,
     .flags = LOAD_FLAGS | FLAG_BIT(FLAG_FILE) | FLAG_BIT(FLAG_JSON),

@@ -1,4 +1,4 @@
-#include "cli/models.h"
+#include "cli/obtain.h"
 
 #include <inttypes.h>
 #include <uv.h>
@@ -52,7 +52,7 @@ static void show_pull(void *user, const PullProgress *progress) {
     }
 }
 
-bool models_pull(const char *home, const char *name, bool force, Error *error) {
+bool pull_with_progress(const char *home, const char *name, bool force, Error *error) {
     PullDisplay display = {.status = status_new()};
     PullSettings settings = {.force = force, .report = show_pull, .user = &display};
     bool ok = store_pull(home, name, &settings, error);
@@ -60,7 +60,7 @@ bool models_pull(const char *home, const char *name, bool force, Error *error) {
     return ok;
 }
 
-bool models_find(const char *home, const Arguments *arguments, Model *model, Error *error) {
+bool obtain_model(const char *home, const Arguments *arguments, Model *model, Error *error) {
     if (!store_resolve(home, arguments->words[0], model, error)) return false;
     uint64_t variant = flag_integer(arguments, FLAG_VARIANT, 0);
     if (variant <= model->variant_count) return true;
@@ -70,10 +70,12 @@ bool models_find(const char *home, const Arguments *arguments, Model *model, Err
     return false;
 }
 
-bool models_find_or_pull(const char *home, const Arguments *arguments, Model *model, Error *error) {
-    if (models_find(home, arguments, model, error)) return true;
+bool obtain_or_pull_model(const char *home, const Arguments *arguments, Model *model,
+                          Error *error) {
+    if (obtain_model(home, arguments, model, error)) return true;
     const char *name = arguments->words[0];
     if (error->code != ERROR_NOT_FOUND || !store_pulls_unasked(name)) return false;
     log_line("%s is not installed yet", name);
-    return models_pull(home, name, false, error) && models_find(home, arguments, model, error);
+    return pull_with_progress(home, name, false, error) &&
+           obtain_model(home, arguments, model, error);
 }

@@ -1,4 +1,4 @@
-#include "store/http.h"
+#include "store/web.h"
 
 #include <curl/curl.h>
 #include <inttypes.h>
@@ -11,7 +11,7 @@
 
 enum { MOST_HEADER_BYTES = 1 << 20, LARGEST_BODY = 64 << 20, MOST_REDIRECTS = 10 };
 
-struct Http {
+struct Web {
     CURL *curl;
     struct curl_slist *request_headers;
     Buffer reply_headers;
@@ -19,19 +19,19 @@ struct Http {
     char problem[CURL_ERROR_SIZE];
 
     // Of the request under way.
-    const HttpRequest *request;
+    const WebRequest *request;
     Error *error;
     bool receiver_failed;
 };
 
-long http_status(const Http *http) {
+long web_status(const Web *web) {
     long status = 0;
-    curl_easy_getinfo(http->curl, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(web->curl, CURLINFO_RESPONSE_CODE, &status);
     return status;
 }
 
-Slice http_header(const Http *http, const char *name) {
-    Slice rest = buffer_slice(&http->reply_headers), value = {0};
+Slice web_header(const Web *web, const char *name) {
+    Slice rest = buffer_slice(&web->reply_headers), value = {0};
     size_t name_size = strlen(name);
     for (const char *end; (end = memchr(rest.data, '\n', rest.size));) {
         Slice line = {rest.data, (size_t)(end - rest.data)};
@@ -43,35 +43,35 @@ Slice http_header(const Http *http, const char *name) {
 }
 
 static size_t on_header(char *data, size_t one, size_t size, void *user) {
-    Buffer *headers = &((Http *)user)->reply_headers;
+    Buffer *headers = &((Web *)user)->reply_headers;
     buffer_append(headers, data, one * size);
     return headers->failed || headers->size > MOST_HEADER_BYTES ? 0 : size;
 }
 
 static size_t on_body(char *data, size_t one, size_t size, void *user) {
-    Http *http = user;
-    const HttpRequest *request = http->request;
-    if (http_status(http) / 100 != 2) return 0;
-    http->receiver_failed =
-        size && !request->receive(request->user, (Slice){data, one * size}, http->error);
-    return http->receiver_failed ? 0 : size;
+    Web *web = user;
+    const WebRequest *request = web->request;
+    if (web_status(web) / 100 != 2) return 0;
+    web->receiver_failed =
+        size && !request->receive(request->user, (Slice){data, one * size}, web->error);
+    return web->receiver_failed ? 0 : size;
 }
 
-static bool set_token(Http *http, const char *token, Error *error) {
+static bool set_token(Web *web, const char *token, Error *error) {
     for (const char *at = token; *at; at++)
         if ((unsigned char)*at < ' ')
             return FAIL(error, ERROR_INVALID, "the token or key holds a control character");
     // libcurl drops this header, unlike others, when a redirect leads to another host or port.
     char *header = string_printf("Authorization: Bearer %s", token);
-    if (header) http->request_headers = curl_slist_append(NULL, header);
+    if (header) web->request_headers = curl_slist_append(NULL, header);
     free(header);
-    return (http->request_headers &&
-            !curl_easy_setopt(http->curl, CURLOPT_HTTPHEADER, http->request_headers)) ||
+    return (web->request_headers &&
+            !curl_easy_setopt(web->curl, CURLOPT_HTTPHEADER, web->request_headers)) ||
            FAIL_MEMORY(error);
 }
 
-static bool configure(Http *http, const HttpSettings *settings, Error *error) {
-    CURL *curl = http->curl;
+static bool configure(Web *web, const WebSettings *settings, Error *error) {
+    CURL *curl = web->curl;
     // A slow link may take as long as it needs. Only silence ends a transfer.
     if (curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, MIN(settings->stall_seconds, 30L)) ||
         curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, settings->stall_seconds) ||
@@ -81,43 +81,43 @@ static bool configure(Http *http, const HttpSettings *settings, Error *error) {
         curl_easy_setopt(curl, CURLOPT_MAXREDIRS, (long)MOST_REDIRECTS) ||
         curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 256L << 10) ||
         curl_easy_setopt(curl, CURLOPT_USERAGENT, "belay/" BELAY_VERSION) ||
-        curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, http->problem) ||
+        curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, web->problem) ||
         curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header) ||
-        curl_easy_setopt(curl, CURLOPT_HEADERDATA, http) ||
+        curl_easy_setopt(curl, CURLOPT_HEADERDATA, web) ||
         curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body) ||
-        curl_easy_setopt(curl, CURLOPT_WRITEDATA, http) ||
+        curl_easy_setopt(curl, CURLOPT_WRITEDATA, web) ||
         (settings->direct && curl_easy_setopt(curl, CURLOPT_PROXY, "")))
         return FAIL_MEMORY(error);
-    return !settings->token || set_token(http, settings->token, error);
+    return !settings->token || set_token(web, settings->token, error);
 }
 
-Http *http_create(const HttpSettings *settings, Error *error) {
-    Http *http = calloc(1, sizeof *http);
-    if (http) http->curl = curl_easy_init();
-    if (http && http->curl ? configure(http, settings, error) : FAIL_MEMORY(error)) return http;
-    http_free(http);
+Web *web_create(const WebSettings *settings, Error *error) {
+    Web *web = calloc(1, sizeof *web);
+    if (web) web->curl = curl_easy_init();
+    if (web && web->curl ? configure(web, settings, error) : FAIL_MEMORY(error)) return web;
+    web_free(web);
     return NULL;
 }
 
-void http_free(Http *http) {
-    if (!http) return;
-    curl_easy_cleanup(http->curl);
-    curl_slist_free_all(http->request_headers);
-    buffer_free(&http->reply_headers);
-    free(http);
+void web_free(Web *web) {
+    if (!web) return;
+    curl_easy_cleanup(web->curl);
+    curl_slist_free_all(web->request_headers);
+    buffer_free(&web->reply_headers);
+    free(web);
 }
 
-static bool trust(Http *http, const char *path, Buffer *bundle, Error *error) {
+static bool trust(Web *web, const char *path, Buffer *bundle, Error *error) {
     FileInfo info;
     if (!file_info(path, &info, error)) return false;
     if (info.is_folder)
-        return !curl_easy_setopt(http->curl, CURLOPT_CAPATH, path) || FAIL_MEMORY(error);
+        return !curl_easy_setopt(web->curl, CURLOPT_CAPATH, path) || FAIL_MEMORY(error);
     buffer_append_byte(bundle, '\n');
     return file_read(path, LARGEST_BODY, bundle, error);
 }
 
 // Each tool has its own variable, and a user may have set any of them, so all are trusted.
-static bool load_certificates(Http *http, Error *error) {
+static bool load_certificates(Web *web, Error *error) {
     static const char *const variables[] = {"CURL_CA_BUNDLE", "SSL_CERT_FILE",
                                             "REQUESTS_CA_BUNDLE"};
     Arena arena = {0};
@@ -125,16 +125,16 @@ static bool load_certificates(Http *http, Error *error) {
     const char *folders, *path, *previous = "";
     bool ok =
         environment_get(&arena, "SSL_CERT_DIR", &folders, error) &&
-        (!folders || !curl_easy_setopt(http->curl, CURLOPT_CAPATH, folders) || FAIL_MEMORY(error));
+        (!folders || !curl_easy_setopt(web->curl, CURLOPT_CAPATH, folders) || FAIL_MEMORY(error));
     for (size_t i = 0; ok && i < COUNT_OF(variables); i++) {
         ok = environment_get(&arena, variables[i], &path, error);
         if (!path || strcmp(path, previous) == 0) continue;
-        ok = trust(http, path, &bundle, error);
+        ok = trust(web, path, &bundle, error);
         if (!ok) error_prefix(error, "%s", variables[i]);
         previous = path;
     }
     struct curl_blob blob = {bundle.data, bundle.size, CURL_BLOB_COPY};
-    if (ok && bundle.size && curl_easy_setopt(http->curl, CURLOPT_CAINFO_BLOB, &blob))
+    if (ok && bundle.size && curl_easy_setopt(web->curl, CURLOPT_CAINFO_BLOB, &blob))
         ok = FAIL(error, ERROR_UNSUPPORTED, "this libcurl takes no CA bundle; unset %s, %s and %s",
                   variables[0], variables[1], variables[2]);
     buffer_free(&bundle);
@@ -151,20 +151,20 @@ static CURLcode limit_redirects(CURL *curl, bool secure) {
 #endif
 }
 
-static bool prepare(Http *http, const HttpRequest *request, Error *error) {
+static bool prepare(Web *web, const WebRequest *request, Error *error) {
     bool secure = ascii_starts_with(slice_of(request->url), "https:");
-    if (secure && !http->has_certificates && !load_certificates(http, error)) return false;
-    http->has_certificates |= secure;
-    http->request = request;
-    http->error = error;
-    http->receiver_failed = false;
-    buffer_free(&http->reply_headers);
+    if (secure && !web->has_certificates && !load_certificates(web, error)) return false;
+    web->has_certificates |= secure;
+    web->request = request;
+    web->error = error;
+    web->receiver_failed = false;
+    buffer_free(&web->reply_headers);
     char range[32];
     snprintf(range, sizeof range, "%" PRIu64 "-", request->offset);
-    return (!curl_easy_setopt(http->curl, CURLOPT_URL, request->url) &&
-            !curl_easy_setopt(http->curl, CURLOPT_NOBODY, (long)request->head) &&
-            !curl_easy_setopt(http->curl, CURLOPT_RANGE, request->offset ? range : NULL) &&
-            !limit_redirects(http->curl, secure)) ||
+    return (!curl_easy_setopt(web->curl, CURLOPT_URL, request->url) &&
+            !curl_easy_setopt(web->curl, CURLOPT_NOBODY, (long)request->head) &&
+            !curl_easy_setopt(web->curl, CURLOPT_RANGE, request->offset ? range : NULL) &&
+            !limit_redirects(web->curl, secure)) ||
            FAIL_MEMORY(error);
 }
 
@@ -178,15 +178,15 @@ static Slice authority(const char *url) {
     return host;
 }
 
-static HttpOutcome judge_status(long status, Slice host, Error *error) {
+static WebOutcome judge_status(long status, Slice host, Error *error) {
     bool passing = status == 408 || status == 429 || (status >= 500 && status != 501);
     error_set(error, status == 404 ? ERROR_NOT_FOUND : ERROR_SYSTEM, "%.*s answered %ld%s",
               SLICE_ARGS(host), status, passing ? "; try again later" : "");
-    return passing ? HTTP_INTERRUPTED : HTTP_REFUSED;
+    return passing ? WEB_INTERRUPTED : WEB_REFUSED;
 }
 
-static HttpOutcome judge_failure(const Http *http, CURLcode code, Slice host, Error *error) {
-    HttpOutcome outcome = HTTP_FAILED;
+static WebOutcome judge_failure(const Web *web, CURLcode code, Slice host, Error *error) {
+    WebOutcome outcome = WEB_FAILED;
     const char *remedy = "";
     switch (code) {
     case CURLE_OPERATION_TIMEDOUT:
@@ -195,11 +195,11 @@ static HttpOutcome judge_failure(const Http *http, CURLcode code, Slice host, Er
     case CURLE_SEND_ERROR:
     case CURLE_RECV_ERROR:
     case CURLE_HTTP2:
-    case CURLE_HTTP2_STREAM: outcome = HTTP_INTERRUPTED; break;
+    case CURLE_HTTP2_STREAM: outcome = WEB_INTERRUPTED; break;
     case CURLE_COULDNT_RESOLVE_PROXY:
     case CURLE_COULDNT_RESOLVE_HOST:
     case CURLE_COULDNT_CONNECT:
-    case CURLE_SSL_CONNECT_ERROR: outcome = HTTP_UNREACHABLE; break;
+    case CURLE_SSL_CONNECT_ERROR: outcome = WEB_UNREACHABLE; break;
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
         remedy = "; if your network has its own certificate authority, set CURL_CA_BUNDLE to it";
@@ -208,21 +208,21 @@ static HttpOutcome judge_failure(const Http *http, CURLcode code, Slice host, Er
     }
     // A host that never accepts the connection is not worth several long waits.
     curl_off_t began = 0;
-    curl_easy_getinfo(http->curl, CURLINFO_PRETRANSFER_TIME_T, &began);
-    if (outcome == HTTP_INTERRUPTED && !began) outcome = HTTP_UNREACHABLE;
+    curl_easy_getinfo(web->curl, CURLINFO_PRETRANSFER_TIME_T, &began);
+    if (outcome == WEB_INTERRUPTED && !began) outcome = WEB_UNREACHABLE;
     error_set(error, ERROR_SYSTEM, "%.*s: %s%s", SLICE_ARGS(host),
-              http->problem[0] ? http->problem : curl_easy_strerror(code), remedy);
+              web->problem[0] ? web->problem : curl_easy_strerror(code), remedy);
     return outcome;
 }
 
-HttpOutcome http_fetch(Http *http, const HttpRequest *request, Error *error) {
-    if (!prepare(http, request, error)) return HTTP_FAILED;
-    CURLcode code = curl_easy_perform(http->curl);
-    if (http->receiver_failed) return HTTP_FAILED;
-    long status = http_status(http);
+WebOutcome web_fetch(Web *web, const WebRequest *request, Error *error) {
+    if (!prepare(web, request, error)) return WEB_FAILED;
+    CURLcode code = curl_easy_perform(web->curl);
+    if (web->receiver_failed) return WEB_FAILED;
+    long status = web_status(web);
     if (status >= 400 || (code == CURLE_OK && status / 100 != 2))
         return judge_status(status, authority(request->url), error);
-    return code == CURLE_OK ? HTTP_OK : judge_failure(http, code, authority(request->url), error);
+    return code == CURLE_OK ? WEB_OK : judge_failure(web, code, authority(request->url), error);
 }
 
 static bool collect(void *user, Slice data, Error *error) {
@@ -233,12 +233,12 @@ static bool collect(void *user, Slice data, Error *error) {
     return !body->failed || FAIL_MEMORY(error);
 }
 
-HttpOutcome http_read(Http *http, const char *url, Buffer *body, Error *error) {
+WebOutcome web_read(Web *web, const char *url, Buffer *body, Error *error) {
     buffer_truncate(body, 0);
-    return http_fetch(http, &(HttpRequest){.url = url, .receive = collect, .user = body}, error);
+    return web_fetch(web, &(WebRequest){.url = url, .receive = collect, .user = body}, error);
 }
 
-void http_append_path(Buffer *url, Slice path) {
+void web_append_path(Buffer *url, Slice path) {
     for (size_t i = 0; i < path.size; i++) {
         char c = path.data[i];
         if (ascii_is_alphanumeric(c) || (c && strchr("/-._~", c)))

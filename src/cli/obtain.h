@@ -5,8 +5,8 @@
 #include "store/model.h"
 
 // store_pull, with its progress on standard error.
-bool models_pull(const char *home, const char *name, bool force, Error *error);
+bool pull_with_progress(const char *home, const char *name, bool force, Error *error);
 // Resolves the command's first word, and checks --variant against it.
-bool models_find(const char *home, const Arguments *arguments, Model *model, Error *error);
+bool obtain_model(const char *home, const Arguments *arguments, Model *model, Error *error);
 // Likewise, but first pulls a catalog model that is missing.
-bool models_find_or_pull(const char *home, const Arguments *arguments, Model *model, Error *error);
+bool obtain_or_pull_model(const char *home, const Arguments *arguments, Model *model, Error *error);
