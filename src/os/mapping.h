@@ -19,3 +19,5 @@ void mapping_release(const void *data, size_t size);
 // Zeroed and page-aligned. A page costs nothing until it is touched. NULL without memory.
 void *pages_alloc(size_t size);
 void pages_free(void *pages, size_t size);
+// Hands back the freed memory that malloc holds on to, as it does after many small blocks.
+void heap_release(void);

@@ -5,6 +5,9 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "os/file.h"
 
@@ -50,4 +53,10 @@ void *pages_alloc(size_t size) {
 
 void pages_free(void *pages, size_t size) {
     if (pages) munmap(pages, size);
+}
+
+void heap_release(void) {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
 }

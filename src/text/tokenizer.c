@@ -6,11 +6,9 @@
 
 // Files often name only one of the tokens with which their model ends a reply.
 static const char *const stop_names[] = {
-    "<|eot_id|>",    "<|eom_id|>",    "<|end_of_text|>",                     // Llama 3
-    "<|im_end|>",    "<|endoftext|>",                                        // SmolLM2, Qwen
-    "<|end|>",                                                               // Phi
-    "<|return|>",    "<|call|>",                                             // gpt-oss
-    "<end_of_turn>", "<eos>",         "<turn|>",         "<|tool_response>", // Gemma
+    "<|eot_id|>",    "<|eom_id|>", "<|end_of_text|>", "<|im_end|>",
+    "<|endoftext|>", "<|end|>",    "<|return|>",      "<|call|>",
+    "<end_of_turn>", "<eos>",      "<turn|>",         "<|tool_response>",
 };
 
 static Token find_control(const Vocabulary *vocabulary, const char *name) {

@@ -11,6 +11,7 @@
 // Sound patterns take a few steps for each byte. The limit stops one that backtracks without end.
 enum { BASE_STEPS = 10000000, STEPS_PER_BYTE = 100 };
 #define REGEX_OPTIONS (PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C)
+#define WORD_MEMBERS "\\p{L}\\p{M}\\p{Nd}\\p{Nl}\\p{Pc}\\x{24B6}-\\x{24E9}"
 
 struct Pattern {
     pcre2_code *code;
@@ -19,10 +20,10 @@ struct Pattern {
 };
 
 // The members of the classes that PCRE2 defines differently, such as \s with U+180E.
-static const char *class_members(char letter) {
+static const char *class_members(char letter, bool in_class) {
     switch (letter) {
     case 's': return "\\t-\\r\\x{85}\\p{Z}";
-    case 'w': return "\\p{L}\\p{M}\\p{Nd}\\p{Nl}\\p{Pc}";
+    case 'w': return in_class ? WORD_MEMBERS : WORD_MEMBERS "\\xB2\\xB3\\xB9\\xBC-\\xBE";
     case 'h': return "0-9A-Fa-f";
     default: return NULL;
     }
@@ -44,8 +45,9 @@ static bool is_script(Slice name) {
 // Translates the escape at the start of `source` and returns its size.
 static size_t translate_escape(Slice source, bool in_class, Buffer *out) {
     char letter = source.data[1], lower = (char)(letter | 0x20);
-    const char *members = class_members(lower), *close = memchr(source.data, '}', source.size);
-    if (lower == 'p' && close && source.data[2] == '{') {
+    const char *members = class_members(lower, in_class);
+    const char *close = lower == 'p' ? memchr(source.data, '}', source.size) : NULL;
+    if (close && source.data[2] == '{') {
         Slice name = {source.data + 3, (size_t)(close - source.data) - 3};
         buffer_printf(out, "\\%c{%s%.*s}", letter, is_script(name) ? "sc:" : "", SLICE_ARGS(name));
         return name.size + 4;
@@ -71,13 +73,15 @@ static bool starts(Slice source, const char *prefix) {
 static bool translate(Slice source, Buffer *out) {
     for (size_t depth = 0, size; source.size; source = slice_from(source, size)) {
         char first = source.data[0];
-        const char *close = memchr(source.data, ']', source.size);
+        // A POSIX class, such as [:digit:], passes whole.
+        const char *close =
+            depth && starts(source, "[:") ? memchr(source.data, ']', source.size) : NULL;
         size = 1;
         if (first == '\\' && source.size > 1) {
             size = translate_escape(source, depth > 0, out);
         } else if (depth && (starts(source, "&&") || starts(source, "[^"))) {
             return false;
-        } else if (depth && starts(source, "[:") && close) {
+        } else if (close) {
             size = (size_t)(close - source.data) + 1;
             buffer_append(out, source.data, size);
         } else if (first == '[') { // a class within a class only adds its members

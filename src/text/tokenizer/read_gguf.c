@@ -1,4 +1,5 @@
 // GGUF stores the tokens but only a name for the stages around them, so those are known here.
+#include <ctype.h>
 #include <stdio.h>
 
 #include "text/tokenizer/stages.h"
@@ -197,15 +198,29 @@ static bool read_stops(Vocabulary *vocabulary, const Gguf *gguf, Error *error) {
     return true;
 }
 
+static bool mentions(Slice text, const char *word) {
+    for (size_t size = strlen(word); text.size >= size; text = slice_from(text, 1)) {
+        size_t same = 0;
+        while (same < size && tolower((uint8_t)text.data[same]) == word[same]) same++;
+        if (same == size) return true;
+    }
+    return false;
+}
+
+// The name is often lost in conversion, and a small vocabulary on Phi's architecture is not Phi's.
+static bool has_phi_vocabulary(const Vocabulary *vocabulary, const Gguf *gguf) {
+    Slice name = gguf_string(gguf, "general.name");
+    return mentions(name, "phi-3") || mentions(name, "phi3") ||
+           (slice_is(gguf_string(gguf, "general.architecture"), "phi3") &&
+            vocabulary->size >= SMALLEST_PHI_VOCABULARY);
+}
+
 // Phi's role tokens swallow the white space after them, which GGUF has no way to say.
 static void restore_phi_rstrip(Vocabulary *vocabulary, const Gguf *gguf) {
     static const char *const prefixes[] = {"<|system|>", "<|user|>",      "<|assistant|>",
                                            "<|end|>",    "<|placeholder", "<|tool",
                                            "<|/tool",    "<|tag|>",       "</s>"};
-    // A small vocabulary on Phi's architecture is someone else's.
-    if (!slice_is(gguf_string(gguf, "general.architecture"), "phi3") ||
-        vocabulary->size < SMALLEST_PHI_VOCABULARY)
-        return;
+    if (!has_phi_vocabulary(vocabulary, gguf)) return;
     for (Token id = 0; (size_t)id < vocabulary->size; id++)
         for (size_t i = 0; vocabulary_has(vocabulary, id, TOKEN_ADDED) && i < COUNT_OF(prefixes);
              i++)

@@ -251,5 +251,6 @@ bool tokenizer_read_json(Tokenizer *tokenizer, const Checkpoint *checkpoint, Err
     json_decref(files.config);
     json_decref(files.special_tokens);
     json_decref(files.generation);
+    heap_release(); // the tree of a large vocabulary took 100 MB
     return read;
 }
