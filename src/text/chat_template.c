@@ -10,7 +10,7 @@
 enum {
     LARGEST_SOURCE = 1 << 20,
     PARSE_DEPTH = 200,
-    RENDER_DEPTH = 800,
+    RENDER_DEPTH = 600,
     // What any template may spend,
     BASE_STEPS = 30 * 1000 * 1000,
     BASE_MEMORY = 128 << 20,
@@ -21,7 +21,7 @@ enum {
     TEXT_PER_BYTE = 8,
     BYTES_PER_VALUE = 32,
     // Gemma 4's and gpt-oss's templates look through the other messages once for each message.
-    STEPS_PER_MESSAGE_PAIR = 16,
+    STEPS_PER_MESSAGE_PAIR = 2,
     MOST_PAIRED_MESSAGES = 10000,
 };
 
@@ -200,9 +200,9 @@ static Value import_messages(Runtime *rt, const json_t *messages) {
 static void define_globals(Runtime *rt, const ChatInput *input, Dict *globals) {
     dict_set(rt, globals, value_of("tools"), value_none());
     dict_set(rt, globals, value_of("documents"), value_none());
-    if (input->bos_token.size)
+    if (input->bos_token.data)
         dict_set(rt, globals, value_of("bos_token"), import_text(rt, input->bos_token, false));
-    if (input->eos_token.size)
+    if (input->eos_token.data)
         dict_set(rt, globals, value_of("eos_token"), import_text(rt, input->eos_token, false));
     import_members(rt, input->variables, false, globals);
     dict_set(rt, globals, value_of("messages"), import_messages(rt, input->messages));

@@ -7,9 +7,9 @@
 typedef struct ChatTemplate ChatTemplate;
 
 typedef struct {
-    const json_t *messages;  // an array; its strings are marked as coming from messages
-    const json_t *variables; // an object, such as {"tools": ...}, or NULL; marked likewise
-    Slice bos_token, eos_token;
+    const json_t *messages;     // an array; its strings are marked as coming from messages
+    const json_t *variables;    // an object, such as {"tools": ...}, or NULL; marked likewise
+    Slice bos_token, eos_token; // undefined in the template if the data is NULL
     bool add_generation_prompt;
     int64_t date; // for strftime_now: seconds since 1970, already in local time
 } ChatInput;

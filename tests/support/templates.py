@@ -4,6 +4,7 @@ import json
 import subprocess
 from datetime import UTC, datetime
 from functools import cache
+from pathlib import Path
 from unittest.mock import patch
 
 DATE = datetime(2028, 2, 29, 15, 4, 5, tzinfo=UTC)
@@ -86,3 +87,27 @@ def published_templates(folder):
     for path in folder.rglob("tokenizer_config.json"):
         found[path] = json.loads(path.read_text("utf-8"))["chat_template"]
     return {str(path.relative_to(folder)): source for path, source in sorted(found.items())}
+
+
+SNIPPET_VARIABLES = {
+    "n": 3,
+    "s": "Héllo 🧗 wörld",
+    "l": [3, 1, 2],
+    "d": {"b": 1, "a": 2},
+    "people": [
+        {"name": "Cy", "age": 30, "pet": {"kind": "cat"}},
+        {"name": "al", "age": 30},
+        {"name": "Bo", "age": 4},
+    ],
+}
+
+
+def snippets():
+    """Each source in text/template_snippets.txt, and whether it should render."""
+    text = (Path(__file__).parents[1] / "text" / "template_snippets.txt").read_text("utf-8")
+    controls = str.maketrans("⏎␍⇥", "\n\r\t")
+    return [
+        (line.removeprefix("! ").translate(controls), not line.startswith("! "))
+        for line in text.split("\n")
+        if line and not line.startswith("# ")
+    ]

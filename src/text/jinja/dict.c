@@ -31,19 +31,17 @@ static size_t *find_slot(Runtime *rt, const Dict *dict, const Value *key) {
     return &dict->slots[i];
 }
 
-static DictEntry *find_entry(Runtime *rt, const Dict *dict, const Value *key) {
-    if (dict->slots) {
-        size_t slot = *find_slot(rt, dict, key);
-        return slot ? &dict->entries[slot - 1] : NULL;
-    }
+// 1 + the index of the key's entry, or 0.
+static size_t find_position(Runtime *rt, const Dict *dict, const Value *key) {
+    if (dict->slots) return *find_slot(rt, dict, key);
     for (size_t i = 0; i < dict->count; i++)
-        if (keys_equal(rt, &dict->entries[i].key, key)) return &dict->entries[i];
-    return NULL;
+        if (keys_equal(rt, &dict->entries[i].key, key)) return i + 1;
+    return 0;
 }
 
 const Value *dict_find(Runtime *rt, const Dict *dict, Value key) {
-    const DictEntry *entry = find_entry(rt, dict, &key);
-    return entry ? &entry->value : NULL;
+    size_t position = find_position(rt, dict, &key);
+    return position ? &dict->entries[position - 1].value : NULL;
 }
 
 static void add_entry(Runtime *rt, Dict *dict, DictEntry entry) {
@@ -67,9 +65,9 @@ void dict_check_key(Runtime *rt, Value key) {
 void dict_set(Runtime *rt, Dict *dict, Value key, Value value) {
     jinja_spend(rt, 1);
     dict_check_key(rt, key);
-    DictEntry *entry = find_entry(rt, dict, &key);
-    if (entry) {
-        entry->value = value;
+    size_t position = find_position(rt, dict, &key);
+    if (position) {
+        dict->entries[position - 1].value = value;
         return;
     }
     if (dict->count == dict->capacity) grow(rt, dict);

@@ -2,11 +2,13 @@
 
 enum { ARGUMENTS_ON_STACK = 3 };
 
-static Value look_up(Runtime *rt, const Scope *scope, Text name) {
+static Value look_up(Runtime *rt, Scope *scope, Text name) {
     for (; scope; scope = scope->parent) {
         jinja_spend(rt, 1);
         const Value *value = dict_find(rt, &scope->variables, value_string(name));
-        if (value) return *value;
+        if (!value) continue;
+        scope->was_read = true;
+        return *value;
     }
     const Builtin *function = jinja_find_function(name);
     return function ? (Value){.kind = VALUE_BUILTIN, .builtin = function} : value_undefined(name);

@@ -5,6 +5,7 @@ Scope *jinja_open_scope(Interpreter *in, Scope *parent) {
     Scope *scope = in->spare_scopes ? in->spare_scopes : JINJA_NEW(in->rt, Scope, 1);
     in->spare_scopes = scope->parent;
     scope->parent = parent;
+    scope->was_read = false;
     return scope;
 }
 
@@ -37,6 +38,7 @@ void jinja_assign(Interpreter *in, Scope *scope, const Node *target, Value value
         Value owner = jinja_evaluate(in, scope, target->left);
         if (owner.kind != VALUE_NAMESPACE) value_reject(in->rt, owner, "a namespace to set");
         table = owner.dict;
+        in->changes++;
     }
     dict_set(in->rt, table, value_string(target->name), value);
 }

@@ -8,6 +8,7 @@ typedef struct Scope {
     struct Scope *parent; // or the next spare scope
     Dict variables;
     bool is_captured; // by a macro, which may outlive the block that defined it
+    bool was_read;
 } Scope;
 
 typedef enum { JUMP_NONE, JUMP_BREAK, JUMP_CONTINUE } Jump;
@@ -17,6 +18,7 @@ typedef struct {
     Writer *out;
     Jump jump;           // on its way to the innermost loop
     Scope *spare_scopes; // reused, so that a turn of a loop allocates nothing
+    uint64_t changes;    // to anything that outlives a scope
 } Interpreter;
 
 typedef struct Loop Loop;

@@ -1,5 +1,7 @@
 #include "text/jinja/interpreter.h"
 
+enum { MOST_IDLE_STEPS = 32 };
+
 struct Loop {
     Interpreter *in;
     const Node *statement;
@@ -7,6 +9,7 @@ struct Loop {
     Value source;
     size_t index;
     int64_t depth;
+    bool was_read; // in this turn, perhaps through a namespace
     // With an `if`, items are tested only as they are needed, since the body may change the answer.
     size_t tested;
     List passed;
@@ -39,18 +42,38 @@ static Value item_at(const Loop *loop, size_t index) {
     return loop->statement->test ? loop->passed.items[index] : value_at(loop->source, index);
 }
 
+// Returns false for an idle turn: a short one that neither looks at its item nor has any effect.
+static bool run_turn(Loop *loop) {
+    Interpreter *in = loop->in;
+    uint64_t changes = in->changes, steps = in->rt->steps;
+    size_t written = in->out->size;
+    loop->was_read = false;
+    Scope *scope = jinja_open_scope(in, loop->scope);
+    in->rt->line = loop->statement->line;
+    jinja_assign(in, scope, loop->statement->left, item_at(loop, loop->index));
+    dict_set(in->rt, &scope->variables, value_of("loop"),
+             (Value){.kind = VALUE_LOOP, .loop = loop});
+    jinja_execute(in, scope, loop->statement->body);
+    bool mattered =
+        scope->was_read || loop->was_read || in->changes != changes || in->out->size != written;
+    jinja_close_scope(in, scope);
+    return mattered || in->rt->steps - steps > MOST_IDLE_STEPS;
+}
+
+// The turns after an idle one would go the same way. Gemma 4's template searches with
+// `if not ns.found` in place of `break`, and would otherwise take quadratic time.
+static void skip_idle_turns(Loop *loop) {
+    if (loop->statement->test || loop->statement->left->kind != NODE_NAME) return;
+    jinja_spend(loop->in->rt, loop->source.count - loop->index);
+    loop->index = loop->source.count - 1;
+}
+
 static void run(Loop *loop) {
     Interpreter *in = loop->in;
     const Node *statement = loop->statement;
     bool completed_a_turn = false; // as in Jinja, a turn that ends in a jump does not count
     for (Jump jump = JUMP_NONE; jump != JUMP_BREAK && has_item(loop, loop->index); loop->index++) {
-        Scope *scope = jinja_open_scope(in, loop->scope);
-        in->rt->line = statement->line;
-        jinja_assign(in, scope, statement->left, item_at(loop, loop->index));
-        dict_set(in->rt, &scope->variables, value_of("loop"),
-                 (Value){.kind = VALUE_LOOP, .loop = loop});
-        jinja_execute(in, scope, statement->body);
-        jinja_close_scope(in, scope);
+        if (!run_turn(loop) && in->jump != JUMP_BREAK) skip_idle_turns(loop);
         jump = in->jump;
         in->jump = JUMP_NONE;
         completed_a_turn |= !jump;
@@ -98,6 +121,7 @@ static int64_t items_left(Loop *loop) {
 
 Value jinja_loop_attribute(Loop *loop, Text name) {
     size_t index = loop->index;
+    loop->was_read = true;
     if (text_is(name, "index0")) return value_integer((int64_t)index);
     if (text_is(name, "index")) return value_integer((int64_t)index + 1);
     if (text_is(name, "first")) return value_boolean(index == 0);
@@ -115,6 +139,7 @@ Value jinja_loop_attribute(Loop *loop, Text name) {
 static Value method_cycle(const Call *call) {
     const List *choices = &call->all->positional;
     if (!choices->count) jinja_fail(call->rt, "loop.cycle has nothing to choose from");
+    call->self.loop->was_read = true;
     return choices->items[call->self.loop->index % choices->count];
 }
 
@@ -123,6 +148,7 @@ static Value method_changed(const Call *call) {
     Loop *loop = call->self.loop;
     if (value_equal(call->rt, loop->last_change, value_list(VALUE_TUPLE, values)))
         return value_boolean(false);
+    loop->in->changes++;
     loop->last_change = value_tuple(call->rt, values->items, values->count);
     return value_boolean(true);
 }

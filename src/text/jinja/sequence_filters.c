@@ -193,7 +193,10 @@ static Value apply_named(const Call *call, size_t index, const Builtin *(*find)(
     rest.positional.items += index + 1;
     rest.positional.count -= index + 1;
     jinja_spend(call->rt, 4); // for the search
-    return jinja_call_builtin(call->rt, builtin, &item, &rest);
+    jinja_enter(call->rt);
+    Value result = jinja_call_builtin(call->rt, builtin, &item, &rest);
+    jinja_leave(call->rt);
+    return result;
 }
 
 static Value filter_map(const Call *call) {
