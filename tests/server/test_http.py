@@ -1,6 +1,7 @@
 """HTTP framing and limits, over raw sockets."""
 
 import json
+import random
 import select
 import socket
 import time
@@ -9,7 +10,7 @@ from contextlib import ExitStack
 import pytest
 
 from support.program import wait_until
-from support.routes import Wire, request_bytes
+from support.routes import ROUTES, Wire, request_bytes
 
 ROUTE = "/api/generate"
 POST = b"POST /api/generate HTTP/1.1\r\nHost: localhost\r\n"
@@ -163,6 +164,32 @@ def test_a_client_that_stops_sending(server):
         with Wire(server, request) as wire:
             wire.socket.shutdown(socket.SHUT_WR)
             assert wire.response().status == status and wire.is_closed()
+
+
+def test_mangled_requests_get_an_answer(server):
+    """The fixture also fails this test if the server crashes or leaks."""
+    call = {"function": {"name": "f", "arguments": "{}"}}
+    message = {"role": "user", "content": [{"text": "\ud83d"}], "tool_calls": [call]}
+    body = json.dumps({"messages": [message], "prompt": [[1]], "stop": ["a"], "stream": True})
+    headers = "Origin: http://[::1]:80\r\nExpect: 100-continue\r\n"
+    samples = [
+        *(request_bytes(route, body.encode(), headers) for route in ROUTES),
+        CHUNKED + b"2\r\n{}\r\n0\r\nA: b\r\n\r\n",
+        request_bytes("http://localhost/v1/models/a%2Fb", headers=headers),
+    ]
+    generator = random.Random(1)
+    statuses = set()
+    for _ in range(1500):
+        data = bytearray(generator.choice(samples))
+        for _ in range(generator.randint(1, 3)):
+            at = generator.randrange(len(data))
+            data[at : at + generator.choice([0, 1, 1, 1, 9])] = [
+                generator.choice(b'\0\xff\r\n :%"\\[}0')
+            ]
+        with Wire(server, data) as wire:
+            wire.socket.shutdown(socket.SHUT_WR)
+            statuses.add(wire.response().status)
+    assert {400, 403, 404} <= statuses and 500 not in statuses
 
 
 def test_silent_clients_time_out(impatient):
