@@ -1,0 +1,323 @@
+// Quantized weights times 8-bit activations. One token streams the weights from where they lie;
+// more tokens unpack them once into a panel and run register tiles over it.
+//
+// vpmaddubsw saturates on full bytes, so Q8_0 is multiplied as its two nibbles.
+#include <assert.h>
+
+#include "kernels/avx2/unpack.h"
+
+enum { TILE_TOKENS = 4, PANEL_COLUMNS = 1024, PREFETCH_BYTES = 512 };
+
+// Stops the compiler from regrouping a chain of sums, which would spill the registers.
+#define PIN(vector) __asm__("" : "+x"(vector))
+
+INLINE __m256i broadcast_32(const void *four_bytes) {
+    int32_t word;
+    memcpy(&word, four_bytes, sizeof word);
+    return _mm256_set1_epi32(word);
+}
+
+INLINE size_t input_bytes(WeightType type) {
+    return layout_of(type).slabs == 1 ? sizeof(Input32) : sizeof(Input256);
+}
+
+INLINE __m256i input_vector(WeightType type, const void *x, int vector) {
+    const int8_t *values =
+        layout_of(type).slabs == 1 ? ((const Input32 *)x)->values : ((const Input256 *)x)->values;
+    return broadcast_32(values + 4 * vector);
+}
+
+// Where a group's 16-bit sum starts, so as to cancel the weights' offset.
+INLINE __m256i group_start(WeightType type, const void *x, int group) {
+    Layout layout = layout_of(type);
+    if (!layout.offset) return _mm256_setzero_si256();
+    if (layout.slabs > 1) return broadcast_32(((const Input256 *)x)->bias[group]);
+    __m256i bias = broadcast_32(((const Input32 *)x)->bias);
+    return layout.offset == INPUT_32_OFFSET ? bias : _mm256_add_epi16(bias, bias);
+}
+
+INLINE __m256i multiply_add(__m256i sum, __m256i weights, __m256i inputs) {
+    return _mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, inputs));
+}
+
+INLINE __m256i join_nibbles(__m256i high, __m256i low) {
+    return _mm256_add_epi32(_mm256_madd_epi16(high, _mm256_set1_epi16(16)),
+                            _mm256_madd_epi16(low, _mm256_set1_epi16(1)));
+}
+
+// What it takes to fold a block's integer sum into the output.
+typedef struct {
+    __m256 scale, min;
+    __m256i min_pairs[4];
+} Fold;
+
+INLINE void prepare_fold(WeightType type, const Head *head, Fold *fold) {
+    fold->scale = head->scale;
+    if (!layout_of(type).has_min) return;
+    fold->min = head->min;
+    UNROLL
+    for (int pair = 0; pair < layout_of(type).slabs / 2; pair++)
+        fold->min_pairs[pair] = min_pair(head, pair);
+}
+
+INLINE __m256 fold_block(WeightType type, __m256 out, __m256i sum, const Fold *fold,
+                         const void *x) {
+    __m256 x_scale = _mm256_broadcast_ss(x);
+    out = _mm256_fmadd_ps(_mm256_cvtepi32_ps(sum), _mm256_mul_ps(fold->scale, x_scale), out);
+    if (!layout_of(type).has_min) return out;
+    if (layout_of(type).slabs == 1)
+        return _mm256_fmadd_ps(fold->min, _mm256_set1_ps(((const Input32 *)x)->sum), out);
+    __m256i mins = _mm256_setzero_si256();
+    UNROLL
+    for (int pair = 0; pair < 4; pair++) {
+        __m256i sums = broadcast_32(((const Input256 *)x)->sums + 2 * pair);
+        mins = _mm256_add_epi32(mins, _mm256_madd_epi16(fold->min_pairs[pair], sums));
+    }
+    return _mm256_fmadd_ps(_mm256_cvtepi32_ps(mins), _mm256_mul_ps(fold->min, x_scale), out);
+}
+
+// Lane i reads row first + i * spacing. Lanes past the end repeat the last row.
+INLINE Lanes lanes_at(const Matmul *task, size_t row_bytes, size_t first, size_t spacing) {
+    Lanes lanes = {.offset = 0};
+    UNROLL
+    for (int i = 0; i < 8; i++)
+        lanes.rows[i] = task->weights + MIN(first + i * spacing, task->rows - 1) * row_bytes;
+    return lanes;
+}
+
+// ---- One token ----
+
+INLINE __m256i dot_block(WeightType type, const Lanes *lanes, const Head *head, const void *x) {
+    const Layout layout = layout_of(type);
+    const int group_parts = layout.group_vectors / 4;
+    __m256i total = _mm256_setzero_si256(), sum = total, low_sum = total;
+    UNROLL
+    for (int part = 0; part < 2 * layout.slabs; part++) {
+        int group = part / group_parts;
+        if (part % group_parts == 0) sum = group_start(type, x, group);
+        __m256i weights[4];
+        unpack_values(type, lanes, part, weights);
+        UNROLL
+        for (int i = 0; i < 4; i++) {
+            __m256i inputs = input_vector(type, x, 4 * part + i);
+            if (type == TYPE_Q8_0) {
+                low_sum = multiply_add(low_sum, move_bits(weights[i], 0, 0, 4), inputs);
+                weights[i] = move_bits(weights[i], 4, 0, 4);
+                PIN(low_sum);
+            }
+            sum = multiply_add(sum, weights[i], inputs);
+            PIN(sum);
+        }
+        if ((part + 1) % group_parts == 0) {
+            total = _mm256_add_epi32(total, _mm256_madd_epi16(sum, group_scale(type, head, group)));
+            if (layout.slabs > 1) PIN(total);
+        }
+    }
+    return type == TYPE_Q8_0 ? join_nibbles(sum, low_sum) : total;
+}
+
+// Each lane takes an eighth of the rows, since memory is fastest with several long streams.
+INLINE void multiply_vector(WeightType type, const Matmul *task) {
+    const Layout layout = layout_of(type);
+    size_t row_bytes = task->columns / (32 * layout.slabs) * layout.block_bytes;
+    size_t spacing = DIVIDE_UP(task->rows, 8);
+    for (size_t first = 0; first < spacing; first++) {
+        Lanes lanes = lanes_at(task, row_bytes, first, spacing);
+        const uint8_t *x = task->inputs;
+        __m256 out = _mm256_setzero_ps();
+        for (; lanes.offset < row_bytes; lanes.offset += layout.block_bytes) {
+            UNROLL
+            for (int i = 0; i < 8; i++) {
+                UNROLL
+                for (int line = 0; line < layout.block_bytes; line += 64)
+                    prefetch(lanes.rows[i], lanes.offset + PREFETCH_BYTES + line);
+            }
+            Head head = unpack_head(type, &lanes);
+            __m256i sum = dot_block(type, &lanes, &head, x);
+            Fold fold;
+            prepare_fold(type, &head, &fold);
+            out = fold_block(type, out, sum, &fold, x);
+            x += input_bytes(type);
+        }
+        for (size_t i = 0, row = first; i < 8 && row < task->rows; i++, row += spacing)
+            task->out[row] = out[i];
+    }
+}
+
+// ---- Several tokens ----
+
+// A tile has two vectors of weights, its sides: sixteen rows, or the nibbles of eight in Q8_0.
+INLINE int tile_sides(WeightType type) {
+    return type == TYPE_Q8_0 ? 1 : 2;
+}
+
+typedef struct {
+    Fold folds[2];
+    __m256i group_scales[16][2], values[64][2];
+} Panel256;
+
+typedef struct {
+    Fold folds[2];
+    __m256i values[8][2];
+} Panel32;
+
+static_assert(PANEL_COLUMNS / 32 * sizeof(Panel32) <= MATMUL_SCRATCH_BYTES, "the panel must fit");
+
+// One unpacked block of a tile's rows.
+typedef struct {
+    Fold *folds;
+    __m256i (*group_scales)[2], (*values)[2];
+} PanelBlock;
+
+INLINE PanelBlock panel_block(WeightType type, void *panel, size_t index) {
+    Panel32 *small = (Panel32 *)panel + index;
+    if (layout_of(type).slabs == 1) return (PanelBlock){small->folds, NULL, small->values};
+    Panel256 *large = (Panel256 *)panel + index;
+    return (PanelBlock){large->folds, large->group_scales, large->values};
+}
+
+INLINE void pack_block(WeightType type, const Lanes *lanes, PanelBlock block, int side) {
+    const Layout layout = layout_of(type);
+    Head head = unpack_head(type, lanes);
+    prepare_fold(type, &head, &block.folds[side]);
+    const int scaled_groups = layout.slabs > 1 ? 64 / layout.group_vectors : 0;
+    UNROLL
+    for (int group = 0; group < scaled_groups; group++)
+        block.group_scales[group][side] = group_scale(type, &head, group);
+    UNROLL
+    for (int part = 0; part < 2 * layout.slabs; part++) {
+        __m256i weights[4];
+        unpack_values(type, lanes, part, weights);
+        UNROLL
+        for (int i = 0; i < 4; i++) {
+            __m256i *sides = block.values[4 * part + i];
+            sides[side] = type == TYPE_Q8_0 ? move_bits(weights[i], 4, 0, 4) : weights[i];
+            if (type == TYPE_Q8_0) sides[1] = move_bits(weights[i], 0, 0, 4);
+        }
+    }
+}
+
+// The inner loop of prefill: one group's 16-bit sums, for both sides and every token.
+INLINE void sum_group(WeightType type, PanelBlock block, const uint8_t *const x[TILE_TOKENS],
+                      size_t at, int group, __m256i sums[TILE_TOKENS][2]) {
+    const int vectors = layout_of(type).group_vectors;
+    UNROLL
+    for (int t = 0; t < TILE_TOKENS; t++) {
+        sums[t][0] = group_start(type, x[t] + at, group);
+        sums[t][1] = type == TYPE_Q8_0 ? _mm256_setzero_si256() : sums[t][0];
+    }
+    UNROLL
+    for (int i = 0; i < vectors; i++) {
+        const __m256i *sides = block.values[group * vectors + i];
+        __m256i left = sides[0], right = sides[1];
+        UNROLL
+        for (int t = 0; t < TILE_TOKENS; t++) {
+            __m256i inputs = input_vector(type, x[t] + at, group * vectors + i);
+            sums[t][0] = multiply_add(sums[t][0], left, inputs);
+            sums[t][1] = multiply_add(sums[t][1], right, inputs);
+            PIN(sums[t][0]);
+            PIN(sums[t][1]);
+        }
+    }
+}
+
+INLINE void multiply_tile(WeightType type, void *panel, size_t blocks,
+                          const uint8_t *const x[TILE_TOKENS], __m256 out[TILE_TOKENS][2]) {
+    const Layout layout = layout_of(type);
+    const int groups = 8 * layout.slabs / layout.group_vectors;
+    for (size_t b = 0, at = 0; b < blocks; b++, at += input_bytes(type)) {
+        PanelBlock block = panel_block(type, panel, b);
+        __m256i totals[TILE_TOKENS][2], sums[TILE_TOKENS][2];
+        UNROLL
+        for (int i = 0; i < 2 * TILE_TOKENS; i++) totals[i / 2][i % 2] = _mm256_setzero_si256();
+        for (int group = 0; group < groups; group++) {
+            sum_group(type, block, x, at, group, sums);
+            UNROLL
+            for (int i = 0; i < 2 * TILE_TOKENS; i++) {
+                int t = i / 2, side = i % 2;
+                __m256i scale =
+                    layout.slabs > 1 ? block.group_scales[group][side] : _mm256_set1_epi16(1);
+                totals[t][side] = type == TYPE_Q8_0
+                                      ? join_nibbles(sums[t][0], sums[t][1])
+                                      : _mm256_add_epi32(totals[t][side],
+                                                         _mm256_madd_epi16(sums[t][side], scale));
+            }
+        }
+        UNROLL
+        for (int t = 0; t < TILE_TOKENS; t++) {
+            UNROLL
+            for (int side = 0; side < tile_sides(type); side++)
+                out[t][side] =
+                    fold_block(type, out[t][side], totals[t][side], &block.folds[side], x[t] + at);
+        }
+    }
+}
+
+// Runs every token over a panel. Sums carry on from `out` unless the panel starts its rows.
+INLINE void multiply_panel(WeightType type, const Matmul *task, size_t row, size_t first_block,
+                           size_t blocks) {
+    size_t rows = MIN(task->rows - row, 8 * (size_t)tile_sides(type));
+    for (size_t token = 0; token < task->tokens; token += TILE_TOKENS) {
+        const uint8_t *x[TILE_TOKENS];
+        float *to[TILE_TOKENS];
+        __m256 out[TILE_TOKENS][2] = {0};
+        UNROLL
+        for (int t = 0; t < TILE_TOKENS; t++) {
+            size_t index = MIN(token + t, task->tokens - 1); // spare slots repeat the last token
+            x[t] = task->inputs + index * task->input_stride + first_block * input_bytes(type);
+            to[t] = task->out + index * task->out_stride + row;
+            if (first_block && rows == 8 * (size_t)tile_sides(type))
+                memcpy(out[t], to[t], 32 * tile_sides(type));
+            else if (first_block)
+                memcpy(out[t], to[t], rows * sizeof(float));
+        }
+        multiply_tile(type, task->scratch, blocks, x, out);
+        UNROLL
+        for (int t = 0; t < TILE_TOKENS; t++)
+            if (rows == 8 * (size_t)tile_sides(type))
+                memcpy(to[t], out[t], 32 * tile_sides(type));
+            else
+                memcpy(to[t], out[t], rows * sizeof(float));
+    }
+}
+
+// The panel is small enough to stay in the first-level cache while the tokens pass by.
+INLINE void multiply_matrix(WeightType type, const Matmul *task) {
+    const Layout layout = layout_of(type);
+    const size_t panel_blocks = PANEL_COLUMNS / (32 * layout.slabs);
+    size_t row_blocks = task->columns / (32 * layout.slabs);
+    size_t row_bytes = row_blocks * layout.block_bytes, tile_rows = 8 * tile_sides(type);
+    for (size_t first = 0; first < row_blocks; first += panel_blocks) {
+        size_t blocks = MIN(panel_blocks, row_blocks - first);
+        for (size_t row = 0; row < task->rows; row += tile_rows) {
+            for (int side = 0; side < tile_sides(type); side++) {
+                Lanes lanes = lanes_at(task, row_bytes, row + 8 * side, 1);
+                for (size_t b = 0; b < blocks; b++) {
+                    lanes.offset = (first + b) * layout.block_bytes;
+                    for (int i = 0; i < 8; i++)
+                        for (int line = 0; line < layout.block_bytes; line += 64)
+                            prefetch(lanes.rows[i], lanes.offset + tile_rows * row_bytes + line);
+                    pack_block(type, &lanes, panel_block(type, task->scratch, b), side);
+                }
+            }
+            multiply_panel(type, task, row, first, blocks);
+        }
+    }
+}
+
+#define FOR_EACH_TYPE(X) X(Q8_0) X(Q4_0) X(Q4_1) X(Q5_0) X(Q5_1) X(Q4_K) X(Q5_K) X(Q6_K)
+#define DEFINE(name)                                \
+    static void vector_##name(const Matmul *task) { \
+        multiply_vector(TYPE_##name, task);         \
+    }                                               \
+    static void matrix_##name(const Matmul *task) { \
+        multiply_matrix(TYPE_##name, task);         \
+    }
+#define LIST(name) [TYPE_##name] = {vector_##name, matrix_##name},
+
+FOR_EACH_TYPE(DEFINE)
+
+void avx2_matmul_quantized(const Matmul *task) {
+    static void (*const kernels[TYPE_COUNT][2])(const Matmul *) = {FOR_EACH_TYPE(LIST)};
+    kernels[task->type][task->tokens > 1](task);
+}
