@@ -1,0 +1,169 @@
+// Belay's own engine: a network, a thread pool, and a paged cache for each sequence.
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "engine/engine.h"
+#include "families/network.h"
+#include "os/cpu.h"
+
+enum {
+    DEFAULT_CHUNK = 512,
+    LARGEST_CHUNK = 2048, // more would only cost memory, and the logits are the same
+    MOST_OUTPUTS = 64,
+    MOST_RUNS = 64,
+    MOST_THREADS = 256,
+};
+
+struct Sequence {
+    KvCache cache;
+};
+
+typedef struct {
+    Engine engine;
+    Network network;
+    const Kernels *kernels;
+    Pool *pool;
+    KvShape *shapes;
+    uint8_t *scratch;
+    size_t scratch_bytes;
+} CpuEngine;
+
+static Sequence *open_sequence(Engine *engine, const Sequence *original, Error *error) {
+    CpuEngine *cpu = (CpuEngine *)engine;
+    Sequence *sequence = malloc(sizeof *sequence);
+    if (!sequence) {
+        error_out_of_memory(error);
+        return NULL;
+    }
+    sequence->cache = (KvCache){.shapes = cpu->shapes, .layers = cpu->network.settings.layers};
+    if (!original || kv_share(&sequence->cache, &original->cache, error)) return sequence;
+    free(sequence);
+    return NULL;
+}
+
+static size_t keep(Engine *engine, Sequence *sequence, size_t length) {
+    (void)engine;
+    kv_keep(&sequence->cache, length);
+    return sequence->cache.length;
+}
+
+static void close_sequence(Engine *engine, Sequence *sequence) {
+    if (sequence) keep(engine, sequence, 0);
+    free(sequence);
+}
+
+static bool is_within_limits(const EngineLimits *limits, const Batch *batch) {
+    size_t tokens = 0, outputs = 0;
+    for (const Run *run = batch->runs; run < batch->runs + batch->run_count; run++) {
+        if (!run->count || run->outputs > run->count ||
+            run->count > limits->longest_context - run->sequence->cache.length)
+            return false;
+        for (size_t i = 0; i < run->count; i++)
+            if ((size_t)run->tokens[i] >= limits->vocabulary) return false;
+        tokens += run->count;
+        outputs += run->outputs;
+    }
+    return tokens <= limits->batch_tokens && outputs <= limits->batch_outputs &&
+           batch->run_count <= limits->batch_runs;
+}
+
+// Returns the logits.
+static const float *forward(const CpuEngine *cpu, Step *step, size_t outputs) {
+    size_t vocabulary = cpu->engine.limits.vocabulary;
+    step->kernels = cpu->kernels;
+    step->pool = cpu->pool;
+    step->scratch = cpu->scratch;
+    step->layer = -1;
+    Rows logits = {step_alloc(step, outputs * vocabulary * sizeof(float)), vocabulary, vocabulary};
+    network_forward(&cpu->network, step, logits);
+    return logits.data;
+}
+
+static bool run_batch(Engine *engine, Batch *batch, Error *error) {
+    if (!is_within_limits(&engine->limits, batch))
+        return FAIL(error, ERROR_INVALID, "a batch is outside the limits of the cpu engine");
+    StepRun runs[MOST_RUNS];
+    Trace trace = {0};
+    Step step = {
+        .runs = runs, .run_count = batch->run_count, .trace = batch->trace ? &trace : NULL};
+    size_t outputs = 0;
+    for (size_t i = 0; i < step.run_count; i++) {
+        const Run *run = &batch->runs[i];
+        runs[i] = (StepRun){&run->sequence->cache, run->tokens, run->count, run->outputs};
+        if (!kv_reserve(runs[i].cache, run->count, error)) return false;
+        step.rows += run->count;
+        outputs += run->outputs;
+    }
+    batch->logits = forward((CpuEngine *)engine, &step, outputs);
+    if (step.cancelled) return FAIL(error, ERROR_CANCELLED, "the request was cancelled");
+    for (size_t i = 0; i < batch->run_count; i++)
+        batch->runs[i].sequence->cache.length += batch->runs[i].count;
+    if (trace.op && trace.layer >= 0)
+        snprintf(batch->culprit, sizeof batch->culprit, "layer %d, %s", trace.layer, trace.op);
+    else
+        snprintf(batch->culprit, sizeof batch->culprit, "%s", trace.op ? trace.op : "");
+    return true;
+}
+
+static void free_engine(Engine *engine) {
+    CpuEngine *cpu = (CpuEngine *)engine;
+    pages_free(cpu->scratch, cpu->scratch_bytes);
+    free(cpu->shapes);
+    network_free(&cpu->network);
+    pool_free(cpu->pool);
+    free(cpu);
+}
+
+static unsigned thread_count(const LoadOptions *options) {
+    unsigned cores = cpu_core_count();
+    unsigned usual = options->power == POWER_SAVER      ? DIVIDE_UP(cores, 4)
+                     : options->power == POWER_BALANCED ? DIVIDE_UP(cores, 2)
+                                                        : cores;
+    return MIN(options->threads ? options->threads : usual, MOST_THREADS);
+}
+
+// Sizes the scratch by a dry run of the largest batch, so that no step allocates any.
+static bool prepare(CpuEngine *cpu, const LoadOptions *options, Error *error) {
+    const Network *network = &cpu->network;
+    size_t chunk = options->chunk_length ? options->chunk_length : DEFAULT_CHUNK;
+    EngineLimits *limits = &cpu->engine.limits;
+    *limits = (EngineLimits){
+        .vocabulary = network->settings.vocabulary,
+        .context_length = network->context_length,
+        .longest_context = network->longest_context,
+        .batch_tokens = MIN(chunk, LARGEST_CHUNK),
+        .batch_outputs = MIN(chunk, MOST_OUTPUTS),
+        .batch_runs = MIN(chunk, MOST_RUNS),
+    };
+    Step dry = {.rows = limits->batch_tokens};
+    forward(cpu, &dry, limits->batch_outputs);
+    cpu->scratch_bytes = dry.scratch_peak;
+    cpu->scratch = pages_alloc(cpu->scratch_bytes);
+    cpu->shapes = calloc(network->settings.layers, sizeof *cpu->shapes);
+    if (!cpu->scratch || !cpu->shapes) return FAIL_MEMORY(error);
+    for (size_t i = 0; i < network->settings.layers; i++)
+        cpu->shapes[i] = network->layers[i].attention.cache;
+    return true;
+}
+
+Engine *cpu_engine_load(const Checkpoint *checkpoint, const LoadOptions *options,
+                        Heartbeat heartbeat, Error *error) {
+    CpuEngine *cpu = calloc(1, sizeof *cpu);
+    if (!cpu) {
+        error_out_of_memory(error);
+        return NULL;
+    }
+    cpu->engine = (Engine){.name = "cpu",
+                           .open = open_sequence,
+                           .close = close_sequence,
+                           .keep = keep,
+                           .run = run_batch,
+                           .free = free_engine};
+    cpu->kernels = kernels_choose(error);
+    if (cpu->kernels) cpu->pool = pool_create(thread_count(options), heartbeat, error);
+    if (cpu->pool && network_load(&cpu->network, checkpoint, options, cpu->pool, error) &&
+        prepare(cpu, options, error))
+        return &cpu->engine;
+    free_engine(&cpu->engine);
+    return NULL;
+}

@@ -1,0 +1,51 @@
+// An engine turns tokens into logits. It knows nothing of text or sampling.
+#pragma once
+
+#include "base/tokens.h"
+#include "format/checkpoint.h"
+#include "ops/pool.h"
+#include "protocol/load.h"
+
+typedef struct Engine Engine;
+typedef struct Sequence Sequence; // the state that an engine keeps for one run of tokens
+
+typedef struct {
+    size_t vocabulary;
+    size_t context_length;  // that a request may fill
+    size_t longest_context; // that a sequence can hold
+    size_t batch_tokens, batch_outputs, batch_runs;
+} EngineLimits;
+
+// Tokens to append to a sequence. A batch holds at most one run of each sequence.
+typedef struct {
+    Sequence *sequence;
+    const Token *tokens;
+    size_t count;
+    size_t outputs; // how many of its last tokens need logits
+} Run;
+
+typedef struct {
+    const Run *runs;
+    size_t run_count;
+    bool trace; // look for the first op whose result is not finite; slower
+
+    const float *logits; // a row for each output, in order; valid until the next batch
+    char culprit[64];    // what the trace found, such as "layer 3, ffn_down", or empty
+} Batch;
+
+struct Engine {
+    const char *name;
+    EngineLimits limits;
+    // A new sequence: empty, or with the positions of `original` if that is not NULL.
+    Sequence *(*open)(Engine *engine, const Sequence *original, Error *error);
+    void (*close)(Engine *engine, Sequence *sequence);
+    // Drops all but the first `length` positions. Returns how many survived, perhaps none.
+    size_t (*keep)(Engine *engine, Sequence *sequence, size_t length);
+    // After a failure, the sequences are as they were.
+    bool (*run)(Engine *engine, Batch *batch, Error *error);
+    void (*free)(Engine *engine);
+};
+
+// The checkpoint must outlive the engine. The heartbeat sounds during the load and every batch.
+Engine *cpu_engine_load(const Checkpoint *checkpoint, const LoadOptions *options,
+                        Heartbeat heartbeat, Error *error);

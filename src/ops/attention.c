@@ -1,0 +1,179 @@
+// Causal attention over the paged cache. A query walks the pages in order with a running softmax,
+// reading only the positions that it may see, so its result does not depend on its neighbours.
+#include "ops/ops.h"
+
+// A task takes queries that share a cache head, so that a page is read once for all of them.
+enum { MOST_QUERIES = 48 };
+
+typedef struct {
+    const Step *step;
+    const Attention *shape;
+    const StepRun *run;
+    Rows queries, keys, values; // of this run
+    size_t group;               // query heads for each cache head
+    size_t task_queries, tasks_per_head;
+    uint8_t *scratch;
+    size_t thread_bytes;
+} Job;
+
+// The slots of a page that a query sees.
+typedef struct {
+    size_t begin, end;
+} Span;
+
+typedef struct {
+    size_t count, head;
+    size_t positions[MOST_QUERIES];
+    RunningSoftmax softmax[MOST_QUERIES];
+    float *queries, *scores, *sums;
+} Queries;
+
+static void store_head(const Job *job, size_t token, size_t head, Half *narrow) {
+    const KvShape *shape = &job->shape->cache;
+    const KvCache *cache = job->run->cache;
+    size_t position = cache->length + token, size = shape->head_size, layer = job->step->layer;
+    size_t page = position / PAGE_POSITIONS, slot = position % PAGE_POSITIONS;
+    void *keys = kv_keys(cache, layer, page, head), *values = kv_values(cache, layer, page, head);
+    const float *key = row_at(job->keys, token) + head * size;
+    const float *value = row_at(job->values, token) + head * size;
+    if (shape->type == TYPE_F32) {
+        for (size_t i = 0; i < size; i++) ((float *)keys)[i * PAGE_POSITIONS + slot] = key[i];
+        memcpy((float *)values + slot * kv_value_width(shape), value, size * sizeof *value);
+        return;
+    }
+    job->step->kernels->narrow(narrow, key, size);
+    for (size_t i = 0; i < size; i++) ((Half *)keys)[i * PAGE_POSITIONS + slot] = narrow[i];
+    job->step->kernels->narrow((Half *)values + slot * kv_value_width(shape), value, size);
+}
+
+static void store(void *context, size_t head, unsigned thread) {
+    const Job *job = context;
+    for (size_t token = 0; token < job->run->count; token++)
+        store_head(job, token, head, (Half *)(job->scratch + thread * job->thread_bytes));
+}
+
+static size_t first_visible(const Attention *shape, size_t position) {
+    return shape->window && position >= shape->window ? position + 1 - shape->window : 0;
+}
+
+static Span span_of(const Attention *shape, size_t position, size_t page) {
+    size_t start = page * PAGE_POSITIONS, first = first_visible(shape, position);
+    return (Span){MIN(MAX(first, start) - start, PAGE_POSITIONS),
+                  MIN(MAX(position + 1, start) - start, PAGE_POSITIONS)};
+}
+
+// Adds the weighted values of some slots to the sums of some queries.
+static void add_values(const Job *job, const Queries *q, Combine values, size_t first, size_t count,
+                       Span slots) {
+    if (slots.begin >= slots.end) return;
+    values.factors = q->scores + first * PAGE_POSITIONS + slots.begin;
+    values.rows = count;
+    values.depth = slots.end - slots.begin;
+    values.cache += weight_row_bytes(values.type, slots.begin * values.cache_stride);
+    values.out = q->sums + first * values.out_stride;
+    job->step->kernels->combine(&values);
+}
+
+static void attend_page(const Job *job, Queries *q, size_t page, size_t next_page) {
+    const Kernels *kernels = job->step->kernels;
+    const KvShape *shape = &job->shape->cache;
+    const KvCache *cache = job->run->cache;
+    size_t width = kv_value_width(shape), layer = job->step->layer;
+    Span oldest = span_of(job->shape, q->positions[0], page);
+    Span newest = span_of(job->shape, q->positions[q->count - 1], page);
+    kernels->combine(&(Combine){
+        .factors = q->queries,
+        .factor_stride = width,
+        .rows = q->count,
+        .depth = shape->head_size,
+        .type = shape->type,
+        .cache = kv_keys(cache, layer, page, q->head),
+        .cache_stride = PAGE_POSITIONS,
+        .columns = ROUND_UP(newest.end, COMBINE_COLUMN_UNIT),
+        .out = q->scores,
+        .out_stride = PAGE_POSITIONS,
+        .upcoming = kv_keys(cache, layer, next_page, q->head),
+    });
+    Combine values = {
+        .factor_stride = PAGE_POSITIONS,
+        .type = shape->type,
+        .cache = kv_values(cache, layer, page, q->head),
+        .cache_stride = width,
+        .columns = width,
+        .out_stride = width,
+        .accumulate = true,
+        .upcoming = kv_values(cache, layer, next_page, q->head),
+    };
+    // The slots that all queries see go through one product; each adds its own before and after.
+    Span shared = {newest.begin, MAX(oldest.end, newest.begin)};
+    for (size_t i = 0; i < q->count; i++) {
+        Span own = span_of(job->shape, q->positions[i], page);
+        if (own.begin >= own.end) continue;
+        kernels->softmax_tile(q->scores + i * PAGE_POSITIONS, own.begin, own.end, &q->softmax[i],
+                              q->sums + i * width, width);
+        add_values(job, q, values, i, 1, (Span){own.begin, MIN(own.end, shared.begin)});
+    }
+    add_values(job, q, values, 0, q->count, shared);
+    for (size_t i = 0, same; i < q->count; i += same) {
+        for (same = 1; i + same < q->count && q->positions[i + same] == q->positions[i];) same++;
+        Span own = span_of(job->shape, q->positions[i], page);
+        add_values(job, q, values, i, same, (Span){shared.end, own.end});
+    }
+}
+
+// A cache head's queries are numbered token by token.
+static float *query_at(const Job *job, size_t head, size_t number) {
+    return row_at(job->queries, number / job->group) +
+           (head * job->group + number % job->group) * job->shape->cache.head_size;
+}
+
+static void attend(void *context, size_t index, unsigned thread) {
+    const Job *job = context;
+    size_t size = job->shape->cache.head_size, width = kv_value_width(&job->shape->cache);
+    // The latest queries cost the most, so they go first.
+    size_t first = (job->tasks_per_head - 1 - index % job->tasks_per_head) * job->task_queries;
+    Queries q;
+    q.head = index / job->tasks_per_head;
+    q.count = MIN(job->task_queries, job->run->count * job->group - first);
+    q.queries = (float *)(job->scratch + thread * job->thread_bytes);
+    q.sums = q.queries + MOST_QUERIES * width;
+    q.scores = q.sums + MOST_QUERIES * width;
+    memset(q.sums, 0, q.count * width * sizeof(float));
+    size_t oldest = job->run->cache->length + first / job->group, newest = oldest;
+    for (size_t i = 0; i < q.count; i++) {
+        const float *query = query_at(job, q.head, first + i);
+        for (size_t d = 0; d < size; d++) q.queries[i * width + d] = query[d] * job->shape->scale;
+        newest = q.positions[i] = job->run->cache->length + (first + i) / job->group;
+        q.softmax[i] = (RunningSoftmax){-INFINITY, 0};
+    }
+    size_t last = newest / PAGE_POSITIONS;
+    for (size_t page = first_visible(job->shape, oldest) / PAGE_POSITIONS; q.count && page <= last;
+         page++)
+        attend_page(job, &q, page, MIN(page + 1, last));
+    for (size_t i = 0; i < q.count; i++) {
+        float *out = query_at(job, q.head, first + i), inverse = 1 / q.softmax[i].sum;
+        for (size_t d = 0; d < size; d++) out[d] = q.sums[i * width + d] * inverse;
+    }
+}
+
+void op_attention(Step *step, Rows queries, Rows keys, Rows values, const Attention *attention) {
+    size_t mark = step->scratch_used, threads = pool_size(step->pool),
+           heads = attention->cache.heads;
+    Job job = {
+        step, attention, step->runs, queries, keys, values, .group = attention->heads / heads};
+    job.thread_bytes =
+        MOST_QUERIES * (2 * kv_value_width(&attention->cache) + PAGE_POSITIONS) * sizeof(float);
+    job.scratch = step_alloc(step, threads * job.thread_bytes);
+    for (; step_is_live(step) && job.run < step->runs + step->run_count; job.run++) {
+        size_t count = job.run->count, per_head = count * job.group;
+        job.task_queries = MIN(DIVIDE_UP(per_head, DIVIDE_UP(threads, heads)), MOST_QUERIES);
+        job.tasks_per_head = DIVIDE_UP(per_head, job.task_queries);
+        step_parallel(step, heads, store, &job);
+        step_parallel(step, heads * job.tasks_per_head, attend, &job);
+        job.queries.data = row_at(job.queries, count);
+        job.keys.data = row_at(job.keys, count);
+        job.values.data = row_at(job.values, count);
+    }
+    step->scratch_used = mark;
+    step_trace(step, "attention", queries);
+}
