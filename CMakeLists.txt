@@ -46,6 +46,19 @@ belay_embed(belay_host src/store/catalog.json catalog.inc)
 belay_library(belay_worker worker generate engine families ops kernels text)
 target_link_libraries(belay_worker PUBLIC belay_common PkgConfig::TEXT)
 
+# One program serves every CPU: only the folder of an instruction set is compiled for it.
+file(GLOB loops src/kernels/*.c src/ops/*.c)
+set_source_files_properties(${loops} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<BOOL:${BELAY_SANITIZE}>>:-O3>)
+file(GLOB avx2 src/kernels/avx2/*.c)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set_source_files_properties(${avx2} PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
+else()
+  set_source_files_properties(${avx2} PROPERTIES HEADER_FILE_ONLY ON)
+endif()
+
+add_executable(belay src/main.c)
+target_link_libraries(belay PRIVATE belay_host belay_worker)
+
 if(BELAY_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -55,9 +55,10 @@ bool file_read(const char *path, size_t limit, Buffer *out, Error *error) {
     return !out->failed || FAIL_MEMORY(error);
 }
 
-static int write_new_file(const char *path, Slice content) {
+// `mode` is UV_FS_O_TRUNC or UV_FS_O_APPEND.
+static int write_file(const char *path, int mode, Slice content) {
     uv_fs_t fs;
-    int flags = UV_FS_O_WRONLY | UV_FS_O_CREAT | UV_FS_O_TRUNC;
+    int flags = UV_FS_O_WRONLY | UV_FS_O_CREAT | mode;
     uv_file file = finish(&fs, uv_fs_open(NULL, &fs, path, flags, 0644, NULL));
     if (file < 0) return file;
     int status = 0;
@@ -66,7 +67,8 @@ static int write_new_file(const char *path, Slice content) {
         status = finish(&fs, uv_fs_write(NULL, &fs, file, &from, 1, -1, NULL));
         if (status > 0) content = slice_from(content, (size_t)status);
     }
-    if (status >= 0) status = finish(&fs, uv_fs_fsync(NULL, &fs, file, NULL));
+    if (status >= 0 && mode == UV_FS_O_TRUNC)
+        status = finish(&fs, uv_fs_fsync(NULL, &fs, file, NULL));
     finish(&fs, uv_fs_close(NULL, &fs, file, NULL));
     return status;
 }
@@ -75,10 +77,15 @@ bool file_replace(const char *path, Slice content, Error *error) {
     char *draft = string_printf("%s.%d.tmp", path, (int)uv_os_getpid());
     if (!draft) return FAIL_MEMORY(error);
     uv_fs_t fs;
-    int status = write_new_file(draft, content);
+    int status = write_file(draft, UV_FS_O_TRUNC, content);
     if (status >= 0) status = finish(&fs, uv_fs_rename(NULL, &fs, draft, path, NULL));
     if (status < 0) finish(&fs, uv_fs_unlink(NULL, &fs, draft, NULL));
     free(draft);
+    return status >= 0 || file_fail(error, "write", path, status);
+}
+
+bool file_append(const char *path, Slice content, Error *error) {
+    int status = write_file(path, UV_FS_O_APPEND, content);
     return status >= 0 || file_fail(error, "write", path, status);
 }
 

@@ -16,6 +16,7 @@ bool file_exists(const char *path);
 bool file_read(const char *path, size_t limit, Buffer *out, Error *error);
 // Writes beside `path` and renames, so a reader finds the old content or the new.
 bool file_replace(const char *path, Slice content, Error *error);
+bool file_append(const char *path, Slice content, Error *error);
 // Makes the folder and any missing parents.
 bool folder_create(const char *path, Error *error);
 

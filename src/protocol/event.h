@@ -38,8 +38,8 @@ typedef struct {
 
 typedef struct {
     Candidate chosen;
-    bool is_control; // its piece is no part of the reply's text
-    bool is_echo;    // it repeats text that another tokenizer wrote; clients never see it
+    Slice written; // what it adds to the reply, some of which may be held back for now
+    bool is_echo;  // it only repeats text that another tokenizer wrote; clients never see it
     uint32_t top_count;
     Candidate top[MOST_TOP_LOGPROBS]; // the likeliest first
 } Sampled;

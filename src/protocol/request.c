@@ -13,6 +13,28 @@ Request request_new(Operation operation, InputKind input) {
     };
 }
 
+static bool in_range(const char *name, double value, double least, double most, Error *error) {
+    return isnan(value) || (value >= least && value <= most) ||
+           FAIL(error, ERROR_INVALID, "%s is %g, but must be from %g to %g", name, value, least,
+                most);
+}
+
+bool request_check(const Request *request, Error *error) {
+    const Sampling *s = &request->sampling;
+    size_t stop_bytes = 0;
+    for (size_t i = 0; i < json_array_size(request->stop); i++)
+        stop_bytes += json_string_length(json_array_get(request->stop, i)) + 1;
+    return in_range("temperature", s->temperature, 0, 1e6, error) &&
+           in_range("top_k", s->top_k, -1, INFINITY, error) &&
+           in_range("top_p", s->top_p, 0, 1, error) && in_range("min_p", s->min_p, 0, 1, error) &&
+           in_range("repeat_penalty", s->repeat_penalty, 0, 1e6, error) &&
+           in_range("repeat_last_n", s->repeat_last_n, -1, INFINITY, error) &&
+           in_range("presence_penalty", s->presence_penalty, -1e6, 1e6, error) &&
+           in_range("frequency_penalty", s->frequency_penalty, -1e6, 1e6, error) &&
+           in_range("top_logprobs", request->top_logprobs, 0, MOST_TOP_LOGPROBS, error) &&
+           in_range("the total size of the stop strings", (double)stop_bytes, 0, 1 << 16, error);
+}
+
 void request_free(Request *request) {
     json_decref(request->messages);
     json_decref(request->variables);

@@ -5,6 +5,7 @@
 #include <jansson.h>
 
 #include "base/buffer.h"
+#include "base/error.h"
 #include "base/tokens.h"
 
 typedef enum {
@@ -32,7 +33,7 @@ typedef struct {
 
 // The reply so far, from which a fresh worker carries on. Only the supervisor fills this.
 typedef struct {
-    Buffer text;          // the pieces of all its tokens, joined
+    Buffer text;          // all that its tokens wrote, what is held back included
     uint32_t count;       // how many tokens the client has had
     uint64_t fingerprint; // of the tokenizer and prompt that `tokens` belong to
     uint64_t inherited;   // how much of `text` came before `tokens`, from another tokenizer
@@ -68,4 +69,6 @@ typedef struct {
 
 // A request with every default: no token limit, the model's own sampling, BOS added.
 Request request_new(Operation operation, InputKind input);
+// Refuses a setting that is out of range, by name.
+bool request_check(const Request *request, Error *error);
 void request_free(Request *request);

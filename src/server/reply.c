@@ -122,7 +122,7 @@ static void on_token(Reply *reply, const Event *event) {
         fail_for_memory(reply);
         return;
     }
-    if (!event->token.is_control) reply->characters += count_characters(event->token.chosen.piece);
+    reply->characters += count_characters(event->token.written);
     if (part->delivery.stream && (part->is_first || part->logprobs || event->text.size))
         send_chunk(reply);
 }

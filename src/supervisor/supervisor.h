@@ -43,7 +43,8 @@ void job_pause(Job *job, bool paused);
 // Which variants have served the job, and why it moved. The caller owns the object:
 //   {"variants": [{"variant": 1, "name": "a.gguf", "engine": "cpu", "tokens": 12}],
 //    "faults": [{"variant": 1, "name": "a.gguf", "fault": "crash", "phase": "decode", "step": 12,
-//                "message": "..."}]}
+//                "message": "..."}],
+//    "skipped": [{"variant": 1, "name": "a.gguf", "reason": "..."}]}
 json_t *job_report(const Job *job);
 
 // The models that are loaded or have a resting variant. The caller owns the array:

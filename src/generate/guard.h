@@ -1,0 +1,22 @@
+// Checks each row of raw logits before anything is made of it. A row that fails is never patched.
+// High entropy and repetition are not faults: a sound model produces both.
+#pragma once
+
+#include "kernels/kernels.h"
+#include "protocol/event.h"
+
+typedef struct {
+    const Kernels *kernels;
+    size_t vocabulary;
+    float *previous;    // the sequence's last row
+    Token previous_fed; // the token that it followed, or NO_TOKEN
+} Guard;
+
+bool guard_init(Guard *guard, const Kernels *kernels, size_t vocabulary);
+void guard_free(Guard *guard);
+// The next row does not follow the last one.
+void guard_forget(Guard *guard);
+// `fed` is the token that the row follows. Says what is wrong with a row that fails.
+FaultKind guard_check(Guard *guard, const float *logits, Token fed, Error *error);
+// Whether the tokens end in a long cycle. That is a reason for a self-check, not a fault.
+bool ends_in_cycle(const Token *tokens, size_t count);

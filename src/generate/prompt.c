@@ -1,0 +1,128 @@
+#include "generate/prompt.h"
+
+#include <stdlib.h>
+
+bool prompt_render(Runtime *runtime, const Request *request, const json_t *messages,
+                   MarkedText *out, Error *error) {
+    if (!runtime->template) {
+        *error = runtime->template_error;
+        return false;
+    }
+    const TokenizerInfo *info = tokenizer_info(runtime->tokenizer);
+    ChatInput input = {
+        .messages = messages,
+        .variables = request->variables,
+        .bos_token = tokenizer_piece(runtime->tokenizer, info->bos),
+        .eos_token = tokenizer_piece(runtime->tokenizer, info->eos),
+        .add_generation_prompt = true,
+        .date = request->date,
+    };
+    return chat_template_render(runtime->template, &input, out, error);
+}
+
+static bool encode_messages(Runtime *runtime, const Request *request, const json_t *messages,
+                            Tokens *tokens, Error *error) {
+    MarkedText marked = {0};
+    tokens->count = 0;
+    bool ok = prompt_render(runtime, request, messages, &marked, error) &&
+              tokenizer_encode(runtime->tokenizer, buffer_slice(&marked.text),
+                               (EncodeOptions){.marks = marked.marks.data}, tokens, error);
+    marked_text_free(&marked);
+    return ok && runtime_enter(runtime, runtime->progress, error);
+}
+
+bool prompt_encode(Runtime *runtime, const Request *request, Prompt *prompt, Error *error) {
+    Tokens *tokens = &prompt->tokens;
+    if (request->input == INPUT_TOKENS)
+        return tokens_append(tokens, request->tokens.ids, request->tokens.count) ||
+               FAIL_MEMORY(error);
+    if (request->input == INPUT_MESSAGES)
+        return encode_messages(runtime, request, request->messages, tokens, error);
+    const TokenizerInfo *info = tokenizer_info(runtime->tokenizer);
+    Slice text = buffer_slice(&request->text);
+    if (request->add_bos && info->adds_bos && info->bos != NO_TOKEN &&
+        !slice_starts_with(text, tokenizer_piece(runtime->tokenizer, info->bos)) &&
+        !tokens_push(tokens, info->bos))
+        return FAIL_MEMORY(error);
+    return tokenizer_encode(runtime->tokenizer, text, (EncodeOptions){0}, tokens, error);
+}
+
+bool prompt_append_plain(Runtime *runtime, Slice text, bool continues, Tokens *tokens,
+                         Error *error) {
+    char *marks = malloc(text.size + 1);
+    if (!marks) return FAIL_MEMORY(error);
+    memset(marks, 1, text.size);
+    bool ok = tokenizer_encode(runtime->tokenizer, text, (EncodeOptions){marks, continues}, tokens,
+                               error);
+    free(marks);
+    return ok;
+}
+
+static bool has_role(const json_t *messages, size_t index, const char *role) {
+    return slice_is(json_slice(json_member(json_array_get(messages, index), "role")), role);
+}
+
+// Encodes the conversation without what comes before message `first`, system messages excepted.
+static bool encode_from(Runtime *runtime, const Request *request, size_t first, Prompt *prompt,
+                        Error *error) {
+    const json_t *all = request->messages;
+    json_t *kept = json_array();
+    bool ok = kept;
+    for (size_t i = 0; ok && i < json_array_size(all); i++)
+        if (i >= first || has_role(all, i, "system"))
+            ok = json_array_append(kept, json_array_get(all, i)) == 0;
+    prompt->dropped_messages = json_array_size(all) - json_array_size(kept);
+    ok = ok ? encode_messages(runtime, request, kept, &prompt->tokens, error) : FAIL_MEMORY(error);
+    json_decref(kept);
+    return ok;
+}
+
+// A turn starts at a user message. Drops as few as leave room for a reply, and never the last.
+static bool drop_old_turns(Runtime *runtime, const Request *request, Prompt *prompt, Error *error) {
+    size_t context = runtime->engine->limits.context_length, count = 0;
+    size_t room =
+        request->max_tokens < 0 ? context / 4 : MIN((size_t)request->max_tokens, context / 4);
+    size_t *starts = malloc((json_array_size(request->messages) + 1) * sizeof *starts);
+    if (!starts) return FAIL_MEMORY(error);
+    for (size_t i = 0; i < json_array_size(request->messages); i++)
+        if (has_role(request->messages, i, "user")) starts[count++] = i;
+    bool ok = true;
+    size_t low = 0, high = count ? count - 1 : 0;
+    while (ok && low < high) {
+        size_t middle = (low + high) / 2;
+        ok = encode_from(runtime, request, starts[middle], prompt, error);
+        if (prompt->tokens.count + room <= context)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    ok = ok && (!count || encode_from(runtime, request, starts[low], prompt, error));
+    free(starts);
+    return ok;
+}
+
+bool prompt_check_ids(const Runtime *runtime, const Tokens *tokens, Error *error) {
+    size_t vocabulary = runtime->engine->limits.vocabulary;
+    for (size_t i = 0; i < tokens->count; i++)
+        if ((size_t)tokens->ids[i] >= vocabulary)
+            return FAIL(error, ERROR_INVALID,
+                        "token id %d is outside the model's vocabulary of %zu", (int)tokens->ids[i],
+                        vocabulary);
+    return true;
+}
+
+bool prompt_fit(Runtime *runtime, const Request *request, Prompt *prompt, Error *error) {
+    const EngineLimits *limits = &runtime->engine->limits;
+    const Tokens *tokens = &prompt->tokens;
+    if (!prompt_encode(runtime, request, prompt, error)) return false;
+    if (tokens->count > limits->context_length && request->input == INPUT_MESSAGES &&
+        request->truncate && !drop_old_turns(runtime, request, prompt, error))
+        return false;
+    if (tokens->count > limits->context_length)
+        return FAIL(error, ERROR_CONTEXT,
+                    "the prompt has %zu tokens, but the context holds %zu; shorten it%s",
+                    tokens->count, limits->context_length,
+                    limits->longest_context > limits->context_length ? ", or raise --ctx-len" : "");
+    if (!tokens->count) return FAIL(error, ERROR_INVALID, "the prompt is empty; send some text");
+    return prompt_check_ids(runtime, tokens, error);
+}

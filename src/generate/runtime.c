@@ -1,0 +1,187 @@
+#include "generate/runtime.h"
+
+#include <stdio.h>
+
+#include "base/utf8.h"
+#include "generate/context.h"
+#include "generate/prompt.h"
+#include "generate/reply.h"
+#include "generate/self_check.h"
+
+static bool unless_cancelled(bool going_on, Error *error) {
+    return going_on || FAIL(error, ERROR_CANCELLED, "the request was cancelled");
+}
+
+bool runtime_emit(Runtime *runtime, const Event *event, bool more, Error *error) {
+    return unless_cancelled(runtime->sink.emit(runtime->sink.user, event, more), error);
+}
+
+static bool beat(void *user) {
+    Runtime *runtime = user;
+    return runtime->sink.progress(runtime->sink.user, runtime->progress);
+}
+
+bool runtime_enter(Runtime *runtime, Progress progress, Error *error) {
+    runtime->progress = progress;
+    return unless_cancelled(beat(runtime), error);
+}
+
+static bool load_template(Runtime *runtime, Slice replacement, Error *error) {
+    Buffer own = {0};
+    bool ok = replacement.size || chat_template_find(runtime->checkpoint, &own, error);
+    Slice source = replacement.size ? replacement : buffer_slice(&own);
+    if (source.size)
+        runtime->template = chat_template_parse(source, &runtime->template_error);
+    else
+        error_set(&runtime->template_error, ERROR_TEMPLATE,
+                  "the model has no chat template; give it one with `belay add NAME MODEL "
+                  "--template FILE`, or send it a raw prompt");
+    buffer_free(&own);
+    return ok;
+}
+
+static bool load_engine_parts(Runtime *runtime, EngineLoader *load_engine, Error *error) {
+    Engine *engine =
+        load_engine(runtime->checkpoint, &runtime->options, (Heartbeat){beat, runtime}, error);
+    runtime->engine = engine;
+    const Kernels *kernels = engine ? kernels_choose(error) : NULL;
+    if (!kernels || !context_open(runtime, &runtime->context, error) ||
+        !sampling_of_model(runtime->checkpoint, &runtime->model_sampling, error))
+        return false;
+    if (!guard_init(&runtime->guard, kernels, engine->limits.vocabulary) ||
+        !sampler_init(&runtime->sampler, kernels, engine->limits.vocabulary))
+        return FAIL_MEMORY(error);
+    if (runtime->options.context_length <= engine->limits.context_length) return true;
+    char notice[120];
+    snprintf(notice, sizeof notice, "the context is lowered from %u to the model's %zu tokens",
+             (unsigned)runtime->options.context_length, engine->limits.context_length);
+    return runtime_emit(runtime, &(Event){.kind = EVENT_NOTICE, .text = slice_of(notice)}, false,
+                        error);
+}
+
+static bool load_parts(Runtime *runtime, const Load *load, EngineLoader *load_engine,
+                       Error *error) {
+    runtime->checkpoint = checkpoint_open(load->path.data, error);
+    if (!runtime->checkpoint || !runtime_enter(runtime, runtime->progress, error)) return false;
+    if (!load->options.text_only && !load_engine_parts(runtime, load_engine, error)) return false;
+    runtime->tokenizer = tokenizer_load(runtime->checkpoint, error);
+    return runtime->tokenizer && load_template(runtime, load->template, error);
+}
+
+void runtime_load(Runtime *runtime, const Load *load, EngineLoader *load_engine, Sink sink) {
+    *runtime = (Runtime){.sink = sink, .options = load->options, .progress.phase = PHASE_LOAD};
+    Event failure = {.kind = EVENT_ERROR, .fault = FAULT_LOAD}, done = {.kind = EVENT_DONE};
+    bool ok = load_parts(runtime, load, load_engine, &failure.error);
+    if (runtime->engine)
+        done.done.usage.prompt.context_length = (uint32_t)runtime->engine->limits.context_length;
+    sink.emit(sink.user, ok ? &done : &failure, false);
+}
+
+void runtime_free(Runtime *runtime) {
+    if (runtime->engine) {
+        context_close(runtime, &runtime->context);
+        runtime->engine->free(runtime->engine);
+    }
+    guard_free(&runtime->guard);
+    sampler_free(&runtime->sampler);
+    if (runtime->template) chat_template_free(runtime->template);
+    if (runtime->tokenizer) tokenizer_free(runtime->tokenizer);
+    checkpoint_close(runtime->checkpoint);
+}
+
+// What an operation other than generating gives back.
+typedef struct {
+    Prompt prompt;
+    Buffer text, values;
+} Result;
+
+static bool decode(const Runtime *runtime, Result *result) {
+    Buffer bytes = {0};
+    for (size_t i = 0; i < result->prompt.tokens.count; i++)
+        buffer_append_slice(&bytes,
+                            tokenizer_piece(runtime->tokenizer, result->prompt.tokens.ids[i]));
+    utf8_append_repaired(&result->text, buffer_slice(&bytes));
+    result->text.failed |= bytes.failed;
+    buffer_free(&bytes);
+    return true;
+}
+
+static bool render(Runtime *runtime, const Request *request, Result *result, Error *error) {
+    MarkedText marked = {0};
+    bool ok = prompt_render(runtime, request, request->messages, &marked, error);
+    utf8_append_repaired(&result->text, buffer_slice(&marked.text));
+    marked_text_free(&marked);
+    return ok;
+}
+
+static bool score(Runtime *runtime, const Request *request, Result *result, Error *error) {
+    const Tokens *tokens = &result->prompt.tokens;
+    size_t first = MIN(MAX(request->first_scored, 1), tokens->count);
+    size_t bytes = (tokens->count - first) * sizeof(float);
+    float *logprobs = (float *)buffer_reserve(&result->values, bytes);
+    if (!logprobs) return FAIL_MEMORY(error);
+    result->values.size = bytes;
+    return context_score(runtime, &runtime->context, tokens, first, SIZE_MAX, logprobs, error);
+}
+
+static bool last_logits(Runtime *runtime, const Request *request, Result *result, Error *error) {
+    const Tokens *tokens = &result->prompt.tokens;
+    context_rewind(runtime, &runtime->context, tokens, request->benchmark ? 0 : tokens->count - 1);
+    const float *logits = context_extend(runtime, &runtime->context, tokens, error);
+    if (logits)
+        buffer_append(&result->values, logits, runtime->engine->limits.vocabulary * sizeof *logits);
+    return logits;
+}
+
+static bool compute(Runtime *runtime, const Request *request, Result *result, Error *error) {
+    Prompt *prompt = &result->prompt;
+    switch (request->operation) {
+    case OPERATION_RENDER: return render(runtime, request, result, error);
+    case OPERATION_ENCODE: return prompt_encode(runtime, request, prompt, error);
+    case OPERATION_DECODE:
+        return prompt_encode(runtime, request, prompt, error) && decode(runtime, result);
+    case OPERATION_SCORE:
+        return prompt_fit(runtime, request, prompt, error) &&
+               score(runtime, request, result, error);
+    case OPERATION_LOGITS:
+        return prompt_fit(runtime, request, prompt, error) &&
+               last_logits(runtime, request, result, error);
+    default: return self_check(runtime, &result->text, error);
+    }
+}
+
+static bool answer(Runtime *runtime, const Request *request, Error *error) {
+    Result result = {0};
+    bool ok = compute(runtime, request, &result, error);
+    if (ok && (result.text.failed || result.values.failed)) ok = FAIL_MEMORY(error);
+    Event event = {.kind = EVENT_DONE, .text = buffer_slice(&result.text)};
+    event.done = (Done){
+        .tokens = result.prompt.tokens.ids,
+        .token_count = request->operation == OPERATION_ENCODE ? result.prompt.tokens.count : 0,
+        .values = (const float *)result.values.data,
+        .value_count = result.values.size / sizeof(float),
+    };
+    if (ok) runtime->sink.emit(runtime->sink.user, &event, false);
+    tokens_free(&result.prompt.tokens);
+    buffer_free(&result.text);
+    buffer_free(&result.values);
+    return ok;
+}
+
+void runtime_serve(Runtime *runtime, const Request *request) {
+    Operation operation = request->operation;
+    bool is_text = operation == OPERATION_ENCODE || operation == OPERATION_DECODE ||
+                   operation == OPERATION_RENDER;
+    Event failure = {.kind = EVENT_ERROR};
+    Error *error = &failure.error;
+    runtime->fault = FAULT_NONE;
+    runtime->progress =
+        (Progress){.phase = operation == OPERATION_CHECK ? PHASE_CHECK : PHASE_PREFILL};
+    if (!runtime->tokenizer || !(is_text || runtime->engine))
+        error_set(error, ERROR_INVALID, "the model is not loaded for this operation");
+    else if (operation == OPERATION_GENERATE ? reply_generate(runtime, request, error)
+                                             : answer(runtime, request, error))
+        return;
+    failure.fault = runtime->fault;
+    runtime->sink.emit(runtime->sink.user, &failure, false);
+}

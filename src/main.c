@@ -1,0 +1,8 @@
+// One program is both the host and, started again by it, each worker.
+#include "cli/cli.h"
+#include "worker/worker.h"
+
+int main(int argc, char **argv) {
+    if (argc == 2 && strcmp(argv[1], WORKER_ARGUMENT) == 0) return worker_main(cpu_engine_load);
+    return cli_main(argc, argv);
+}

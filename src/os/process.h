@@ -1,0 +1,29 @@
+// A child process with a private channel to its parent. Nothing here touches the parent's signal
+// handlers, or blocks on the child.
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+#include "base/slice.h"
+
+typedef struct {
+    int pid;
+    int channel; // a non-blocking socket, for uv_poll
+} Process;
+
+enum { CHANNEL_CLOSED = -1 };
+
+// Starts `program argument`; NULL is this program. The child's output goes to standard error.
+bool process_start(Process *process, const char *program, const char *argument, Error *error);
+void process_kill(const Process *process);
+// Whether the child has ended. If so, it is released and `how` says "was killed by SIGSEGV".
+bool process_reap(const Process *process, char *how, size_t size);
+
+// In the child: ties its life to the parent's, and returns the channel, which blocks.
+bool process_join_parent(int *channel, Error *error);
+
+// Both return how many bytes moved, which is 0 if they would block, or CHANNEL_CLOSED.
+ptrdiff_t channel_send(int channel, Slice bytes);
+ptrdiff_t channel_receive(int channel, char *bytes, size_t size);
+void channel_close(int channel);

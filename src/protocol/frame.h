@@ -1,0 +1,38 @@
+// What host and worker say to each other. A frame is a header and a payload:
+//     u32 payload size, u16 version, u16 kind, u64 request id
+// Ids rise. The worker ends each load and each request, a cancelled one too, with DONE or ERROR.
+#pragma once
+
+#include "base/arena.h"
+#include "protocol/event.h"
+#include "protocol/load.h"
+
+// The argument that makes the program a worker.
+#define WORKER_ARGUMENT "--worker"
+
+typedef enum { FRAME_LOAD, FRAME_REQUEST, FRAME_CANCEL, FRAME_EVENT, FRAME_KIND_COUNT } FrameKind;
+
+typedef struct {
+    FrameKind kind;
+    uint64_t id;
+    Slice payload;
+    size_t size; // with its header; 0 if the frame has not all arrived
+} Frame;
+
+typedef struct {
+    Slice path, template; // each is followed by a NUL
+    LoadOptions options;
+} Load;
+
+// These append one frame. Check `out->failed`.
+void frame_put_load(Buffer *out, uint64_t id, const Load *load);
+void frame_put_request(Buffer *out, uint64_t id, const Request *request);
+void frame_put_cancel(Buffer *out, uint64_t id);
+void frame_put_event(Buffer *out, uint64_t id, const Event *event);
+
+// Finds the frame at the start of `bytes`.
+bool frame_peek(Slice bytes, Frame *frame, Error *error);
+// The results point into the payload and the arena. A request is the caller's to free, always.
+bool frame_get_load(const Frame *frame, Load *load, Error *error);
+bool frame_get_request(const Frame *frame, Request *request, Error *error);
+bool frame_get_event(const Frame *frame, Event *event, Arena *arena, Error *error);

@@ -1,0 +1,144 @@
+// Which variant a job goes to next, when a variant rests, and what the user is told.
+#include "format/json.h"
+#include "os/file.h"
+#include "supervisor/internal.h"
+#include "supervisor/records.h"
+
+// A rest doubles with each fault in a streak. An hour without one ends the streak.
+enum { FIRST_REST_MS = 15000, MOST_DOUBLINGS = 6, STREAK_MS = 3600000, MOST_REPORTED_FAULTS = 100 };
+
+bool station_is_resting(const Station *station) {
+    return station && station->rest_until > uv_now(station->supervisor->loop);
+}
+
+static const Station *station_of(const Job *job, size_t variant) {
+    return station_find(job->supervisor, job->attempts[variant].key);
+}
+
+static const char *name_of(const Job *job, size_t variant) {
+    return path_name(job->model.variants[variant].path);
+}
+
+bool failover_choose(const Job *job, size_t *variant) {
+    size_t count = job->model.variant_count;
+    const Attempt *attempts = job->attempts;
+    *variant = job->request.variant ? job->request.variant - 1 : job->current;
+    if (job->request.variant || job->settled) return !attempts[*variant].finished;
+    for (*variant = 0; *variant < count; ++*variant)
+        if (!attempts[*variant].tried && !station_is_resting(station_of(job, *variant)))
+            return true;
+    // No fresh one is left: the last again, and after it any that has not used up its chances.
+    *variant = job->current;
+    if (attempts[*variant].tried && !attempts[*variant].finished) return true;
+    for (*variant = count; (*variant)-- > 0;)
+        if (!attempts[*variant].finished) return true;
+    return false;
+}
+
+static void report_skip(Job *job, size_t variant, const char *reason) {
+    json_t *entry = variant_label(&job->model, variant);
+    json_object_set_new(entry, "reason", json_text(slice_of(reason)));
+    json_array_append_new(job->skipped, entry);
+}
+
+void failover_settle(Job *job, size_t variant) {
+    if (job->settled) return;
+    bool again = job->attempts[variant].tried;
+    job->attempts[variant].tried = job->settled = true;
+    job->current = variant;
+    if (job->last_error.code)
+        job_notify(job, "%s; continuing on %svariant %zu (%s)", job->last_error.message,
+                   again ? "a fresh worker of " : "", variant + 1, name_of(job, variant));
+    for (size_t i = 0; i < variant && !job->request.variant; i++) {
+        const Station *station = station_of(job, i);
+        if (job->attempts[i].tried || job->attempts[i].skip_told || !station) continue;
+        job->attempts[i].skip_told = true;
+        Error reason;
+        error_set(&reason, ERROR_FAULT, "resting after a fault: %s", station->last_fault.message);
+        report_skip(job, i, reason.message);
+        job_notify(job, "variant %zu (%s) is %s; using variant %zu (%s)", i + 1, name_of(job, i),
+                   reason.message, variant + 1, name_of(job, variant));
+    }
+}
+
+// The last variant left never rests, so one bad prompt fails only its own request.
+static void rest(Station *station, const Error *error) {
+    uint64_t now = uv_now(station->supervisor->loop);
+    if (now - station->faulted_at > STREAK_MS) station->streak = 0;
+    station->faults++;
+    station->faulted_at = now;
+    station->last_fault = *error;
+    bool has_cover = false;
+    for (size_t i = 0; i < station->model.variant_count; i++) {
+        const Station *other =
+            station_find(station->supervisor, variant_key(&station->model.variants[i]));
+        has_cover |= other != station && !station_is_resting(other);
+    }
+    station->rest_until =
+        has_cover ? now + (FIRST_REST_MS << MIN(station->streak, MOST_DOUBLINGS)) : 0;
+    station->streak++;
+}
+
+static void strike(Attempt *attempt, uint32_t step) {
+    attempt->fault_steps[attempt->faults++ % STRIKES] = step;
+    uint32_t oldest = attempt->fault_steps[attempt->faults % STRIKES];
+    attempt->finished = attempt->faults >= STRIKES && step - oldest <= STRIKE_SPAN;
+}
+
+// Whether a fresh worker would only find the same.
+static bool is_lasting(FaultKind fault, ErrorCode code) {
+    return fault == FAULT_LOAD && code != ERROR_MEMORY && code != ERROR_SYSTEM &&
+           code != ERROR_FAULT;
+}
+
+static const char *remedy(FaultKind fault) {
+    return fault == FAULT_CRASH || fault == FAULT_STALL
+               ? "check that memory is not short, or add another variant with `belay add`"
+           : fault == FAULT_SELF_CHECK
+               ? "download it again, or pass --no-self-check if it is an untrained test model"
+               : "download it again, or add another variant with `belay add`";
+}
+
+void failover_fault(Station *station, Job *job, FaultKind fault, const Error *error) {
+    rest(station, error);
+    uint32_t step = job ? job->request.resume.count : 0;
+    json_t *entry = variant_label(&station->model, station->variant);
+    json_object_update_new(entry, json_pack("{ss ss sI ss}", "fault", fault_name(fault), "phase",
+                                            phase_name(station->phase), "step", (json_int_t)step,
+                                            "message", error->message));
+    fault_log_add(station->supervisor->home, station->model.name, entry);
+    if (job && json_array_size(job->faults) < MOST_REPORTED_FAULTS)
+        json_array_append(job->faults, entry);
+    json_decref(entry);
+    if (!job) return;
+
+    Attempt *attempt = &job->attempts[job->current];
+    strike(attempt, step);
+    attempt->finished |= is_lasting(fault, error->code);
+    job->settled = false;
+    error_set(&job->last_error, fault == FAULT_LOAD ? error->code : ERROR_FAULT,
+              "variant %zu (%s) failed in %s at step %u: %s", job->current + 1,
+              name_of(job, job->current), phase_name(station->phase), (unsigned)step,
+              error->message);
+    size_t next;
+    if (failover_choose(job, &next)) return;
+    // A load's error names its own file and remedy.
+    if (fault == FAULT_LOAD && job->model.variant_count == 1) job->last_error = *error;
+    if (fault != FAULT_LOAD)
+        error_set(&job->last_error, ERROR_FAULT, "%s; run `belay validate %s`, %s",
+                  job->last_error.message, job->model.name, remedy(fault));
+    job_fail(job, &job->last_error);
+}
+
+void failover_refusal(Job *job, const Error *error) {
+    job->attempts[job->current].finished = true;
+    job->settled = false;
+    size_t next;
+    if (error->code == ERROR_INVALID || !failover_choose(job, &next)) {
+        job_fail(job, error);
+        return;
+    }
+    report_skip(job, job->current, error->message);
+    error_set(&job->last_error, error->code, "variant %zu (%s) cannot serve this: %s",
+              job->current + 1, name_of(job, job->current), error->message);
+}

@@ -1,0 +1,115 @@
+// The client's side of a job: the events that it sees, and all that is kept to carry a reply on.
+#include <stdarg.h>
+
+#include "format/json.h"
+#include "os/file.h"
+#include "supervisor/internal.h"
+
+void job_start_clock(Job *job, uint64_t *clock) {
+    uint64_t now = uv_hrtime();
+    if (job->clock) *job->clock += now - job->clock_since;
+    job->clock = clock;
+    job->clock_since = now;
+}
+
+static void deliver(Job *job, const Event *event) {
+    if (job->gone) return;
+    job->handler(job->user, job, event);
+    if (event->kind == EVENT_DONE || event->kind == EVENT_ERROR) job_cancel(job);
+}
+
+void job_fail(Job *job, const Error *error) {
+    deliver(job, &(Event){.kind = EVENT_ERROR, .text = slice_of(""), .error = *error});
+}
+
+void job_notify(Job *job, const char *format, ...) {
+    Error notice;
+    char text[sizeof notice.message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    error_set(&notice, ERROR_NONE, "%s", text); // makes it one line of valid UTF-8
+    deliver(job, &(Event){.kind = EVENT_NOTICE, .text = slice_of(notice.message)});
+}
+
+json_t *variant_label(const Model *model, size_t index) {
+    return json_pack("{sI so}", "variant", (json_int_t)index + 1, "name",
+                     json_text(slice_of(path_name(model->variants[index].path))));
+}
+
+// Credits tokens to the current variant in the report.
+static void credit(Job *job, json_int_t tokens) {
+    json_t *entry = json_array_get(job->served, json_array_size(job->served) - 1);
+    if (json_integer_value(json_member(entry, "variant")) != (json_int_t)job->current + 1) {
+        entry = variant_label(&job->model, job->current);
+        json_object_set_new(entry, "engine", json_string("cpu"));
+        json_object_set_new(entry, "tokens", json_integer(0));
+        if (json_array_append_new(job->served, entry) != 0) return;
+    }
+    json_t *count = json_member(entry, "tokens");
+    json_integer_set(count, json_integer_value(count) + tokens);
+}
+
+static void hear_start(Job *job, const Event *event) {
+    Resume *resume = &job->request.resume;
+    if (event->start.fingerprint != resume->fingerprint) { // the worker took the reply over as text
+        resume->fingerprint = event->start.fingerprint;
+        resume->inherited = resume->text.size;
+        resume->tokens.count = 0;
+    }
+    if (!resume->count) job->usage.prompt = event->start;
+    job->usage.prompt.dropped_messages =
+        MAX(job->usage.prompt.dropped_messages, event->start.dropped_messages);
+    deliver(job, event);
+}
+
+static void hear_token(Job *job, const Event *event) {
+    Resume *resume = &job->request.resume;
+    buffer_append_slice(&resume->text, event->token.written);
+    if (resume->text.failed || !tokens_push(&resume->tokens, event->token.chosen.id)) {
+        Error error;
+        error_out_of_memory(&error);
+        job_fail(job, &error);
+        return;
+    }
+    if (event->token.is_echo) return;
+    job->usage.reply_tokens = ++resume->count;
+    job_start_clock(job, &job->usage.decode_ns);
+    credit(job, 1);
+    deliver(job, event);
+}
+
+void job_hear(Job *job, const Event *event) {
+    if (event->kind == EVENT_START) {
+        hear_start(job, event);
+    } else if (event->kind == EVENT_TOKEN) {
+        hear_token(job, event);
+    } else if (event->kind == EVENT_DONE) {
+        Event done = *event;
+        done.done.usage = job->usage;
+        done.done.usage.total_ns = uv_hrtime() - job->submitted_at;
+        credit(job, 0);
+        deliver(job, &done);
+    } else {
+        deliver(job, event);
+    }
+}
+
+void job_cancel(Job *job) {
+    job->gone = true;
+    if (job->station) station_release(job->station);
+    supervisor_wake(job->supervisor);
+}
+
+// A paused job simply leaves its worker. It comes back as it would after a fault, to a warm cache.
+void job_pause(Job *job, bool paused) {
+    job->paused = paused;
+    if (paused && job->station) station_release(job->station);
+    supervisor_wake(job->supervisor);
+}
+
+json_t *job_report(const Job *job) {
+    return json_pack("{so so so}", "variants", json_deep_copy(job->served), "faults",
+                     json_deep_copy(job->faults), "skipped", json_deep_copy(job->skipped));
+}

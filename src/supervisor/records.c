@@ -1,0 +1,140 @@
+#include "supervisor/records.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <time.h>
+#include <uv.h>
+
+#include "base/hash.h"
+#include "format/json.h"
+#include "os/clock.h"
+#include "os/file.h"
+
+enum { VERDICT_VERSION = 1, FAULT_LOG_VERSION = 1 };
+enum { LARGEST_FAULT_LOG = 128 << 10, SHORTEST_SLEEP_MS = 1000 };
+
+static uint64_t hash_text(uint64_t hash, const char *text) {
+    return hash_bytes(hash, text, slice_of(text).size);
+}
+
+// The change time moves even when a file is overwritten and its modification time put back.
+static uint64_t hash_file(uint64_t hash, const char *path) {
+    uv_fs_t fs = {0};
+    if (path && uv_fs_stat(NULL, &fs, path, NULL) == 0 &&
+        (fs.statbuf.st_mode & S_IFMT) != S_IFDIR) {
+        const uv_stat_t *s = &fs.statbuf;
+        uint64_t stamp[] = {s->st_size,         s->st_ino,         s->st_mtim.tv_sec,
+                            s->st_mtim.tv_nsec, s->st_ctim.tv_sec, s->st_ctim.tv_nsec};
+        hash = hash_bytes(hash, stamp, sizeof stamp);
+    }
+    uv_fs_req_cleanup(&fs);
+    return hash;
+}
+
+static uint64_t hash_folder(uint64_t hash, const char *folder, Slice prefix) {
+    uv_fs_t fs;
+    uv_dirent_t entry;
+    int status = uv_fs_scandir(NULL, &fs, folder, 0, NULL);
+    while (status >= 0 && uv_fs_scandir_next(&fs, &entry) == 0) {
+        Slice name = slice_of(entry.name);
+        const char *const endings[] = {".gguf", ".safetensors", ".json", ".jinja"};
+        bool of_model = false;
+        for (size_t i = 0; i < COUNT_OF(endings); i++)
+            of_model |= slice_ends_with(name, slice_of(endings[i]));
+        if (!of_model || !slice_starts_with(name, prefix)) continue;
+        char *path = string_printf("%s/%s", folder, entry.name);
+        hash = hash_file(hash, path);
+        free(path);
+    }
+    uv_fs_req_cleanup(&fs);
+    return hash;
+}
+
+uint64_t variant_key(const Variant *variant) {
+    const char *path = variant->path;
+    uint64_t hash = hash_file(hash_text(hash_text(0, path), variant->template), path);
+    Slice name = slice_of(path_name(path));
+    const size_t split_suffix = strlen("00001-of-00002.gguf");
+    bool is_split = name.size > split_suffix && strstr(name.data, "-of-");
+    bool in_folder = slice_ends_with(name, slice_of(".safetensors"));
+    if (!is_split && !in_folder) return hash_folder(hash, path, slice_of(""));
+    char *folder = string_printf("%.*s", (int)(name.data - path), path);
+    name.size = in_folder ? 0 : name.size - split_suffix;
+    if (folder) hash = hash_folder(hash, folder, name);
+    free(folder);
+    return hash;
+}
+
+static char *verdict_path(VerdictId id) {
+    uint64_t hash = hash_text(hash_text(id.variant_key, "cpu " BELAY_VERSION), getenv("BELAY_ISA"));
+    hash = hash_number(hash_number(hash, id.options->quantize), id.options->context_length);
+    return id.home ? string_printf("%s/verdicts/%016" PRIx64 ".json", id.home, hash) : NULL;
+}
+
+bool has_slept_since(int64_t slept_ms) {
+    return llabs(clock_slept_ms() - slept_ms) > SHORTEST_SLEEP_MS;
+}
+
+bool verdict_holds(VerdictId id) {
+    char *path = verdict_path(id);
+    Error ignored;
+    json_t *verdict = path ? json_read_object(path, &ignored) : NULL;
+    json_int_t slept = json_integer_value(json_member(verdict, "slept_ms"));
+    bool holds = json_integer_value(json_member(verdict, "version")) == VERDICT_VERSION &&
+                 slept > -SHORTEST_SLEEP_MS && !has_slept_since(slept);
+    json_decref(verdict);
+    free(path);
+    return holds;
+}
+
+// Takes over `value`. Returns its line, after making the folder that `path` is in.
+static Buffer prepare_line(const char *path, json_t *value) {
+    Buffer line = {.failed = !path || !value};
+    char *folder = path ? string_printf("%.*s", (int)(path_name(path) - path - 1), path) : NULL;
+    Error ignored;
+    if (folder) folder_create(folder, &ignored);
+    free(folder);
+    json_append(&line, value);
+    buffer_append_byte(&line, '\n');
+    json_decref(value);
+    return line;
+}
+
+void verdict_save(VerdictId id, Slice measurements) {
+    char *path = verdict_path(id);
+    Error ignored;
+    Buffer line = prepare_line(path, json_pack("{si sI so*}", "version", VERDICT_VERSION,
+                                               "slept_ms", (json_int_t)clock_slept_ms(),
+                                               "measurements", json_parse(measurements, &ignored)));
+    if (!line.failed) file_replace(path, buffer_slice(&line), &ignored);
+    buffer_free(&line);
+    free(path);
+}
+
+void verdict_forget(VerdictId id) {
+    char *path = verdict_path(id);
+    uv_fs_t fs = {0};
+    if (path) uv_fs_unlink(NULL, &fs, path, NULL);
+    uv_fs_req_cleanup(&fs);
+    free(path);
+}
+
+void fault_log_add(const char *home, const char *model, const json_t *fault) {
+    if (!home) return;
+    char *path = string_printf("%s/faults.jsonl", home);
+    char *older = string_printf("%s/faults.old.jsonl", home);
+    json_t *entry = json_pack("{si sI so}", "version", FAULT_LOG_VERSION, "time",
+                              (json_int_t)time(NULL), "model", json_text(slice_of(model)));
+    json_object_update(entry, (json_t *)fault);
+    Buffer line = prepare_line(path, entry);
+    FileInfo info;
+    Error ignored;
+    uv_fs_t fs = {0};
+    if (!line.failed && older && file_info(path, &info, &ignored) && info.size > LARGEST_FAULT_LOG)
+        uv_fs_rename(NULL, &fs, path, older, NULL);
+    uv_fs_req_cleanup(&fs);
+    if (!line.failed) file_append(path, buffer_slice(&line), &ignored);
+    buffer_free(&line);
+    free(older);
+    free(path);
+}
