@@ -172,13 +172,13 @@ def test_settings_that_contradict_the_tensors(
     file = tiny_gguf("qwen3")
     key = f"qwen3.{gguf_key}".encode()
     patch(file, file.read_bytes().index(key) + len(key) + 4, "<I", LIES[lie])
-    assert_refused(file, file, f"{gguf_key}|tensor|heads")
+    assert_refused(file, file, f"{gguf_key}|tensor|head")
 
     folder = tiny("qwen3")
     config = json.loads((folder / "config.json").read_text())
     config[hf_key] = LIES[lie](config[hf_key])
     (folder / "config.json").write_text(json.dumps(config))
-    assert_refused(folder, folder, f"{hf_key}|tensor|heads|too big")
+    assert_refused(folder, folder, f"{hf_key}|tensor|head|too big")
 
 
 def test_a_tensor_missing_or_transposed(assert_refused, tmp_path):
