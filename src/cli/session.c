@@ -3,6 +3,8 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "format/json.h"
+
 enum { TICK_MS = 100 };
 
 // The request under way.
@@ -163,33 +165,31 @@ bool session_run(Session *session, Request *request, Listener *listener, void *u
 bool session_load(Session *session, Error *error) {
     Tokens none = {0};
     // supervisor_load takes the first variant that works, so a chosen one gets a small request.
-    if (session->variant) return session_encode(session, slice_of(""), false, &none, NULL, error);
+    if (session->variant) return session_encode(session, slice_of(""), false, &none, error);
     begin_wait(session, NULL, NULL, error);
     return wait_for(
         session, supervisor_load(session->supervisor, &session->model, on_event, session, error));
 }
 
-typedef struct {
-    Tokens *tokens;
-    uint32_t context_length;
-} Encoding;
-
-static bool on_encoded(void *user, const Event *event, Error *error) {
-    Encoding *encoding = user;
-    if (event->kind != EVENT_DONE) return true;
-    encoding->context_length = event->done.usage.prompt.context_length;
-    return tokens_append(encoding->tokens, event->done.tokens, event->done.token_count) ||
-           FAIL_MEMORY(error);
+static bool on_encoded(void *tokens, const Event *event, Error *error) {
+    return event->kind != EVENT_DONE ||
+           tokens_append(tokens, event->done.tokens, event->done.token_count) || FAIL_MEMORY(error);
 }
 
-bool session_encode(Session *session, Slice text, bool add_bos, Tokens *tokens,
-                    uint32_t *context_length, Error *error) {
+bool session_encode(Session *session, Slice text, bool add_bos, Tokens *tokens, Error *error) {
     Request request = request_new(OPERATION_ENCODE, INPUT_TEXT);
     request.add_bos = add_bos;
     buffer_append_slice(&request.text, text);
     if (request.text.failed) return FAIL_MEMORY(error);
-    Encoding encoding = {.tokens = tokens};
-    bool ok = session_run(session, &request, on_encoded, &encoding, error);
-    if (context_length) *context_length = encoding.context_length;
-    return ok;
+    return session_run(session, &request, on_encoded, tokens, error);
+}
+
+uint32_t session_context_length(const Session *session) {
+    json_t *models = supervisor_status(session->supervisor);
+    const json_t *variants = json_member(json_array_get(models, 0), "variants");
+    json_int_t length = 0;
+    for (size_t i = 0; !length && i < json_array_size(variants); i++)
+        length = json_integer_value(json_member(json_array_get(variants, i), "context_length"));
+    json_decref(models);
+    return (uint32_t)length;
 }

@@ -25,6 +25,7 @@ const char *session_model_name(const Session *session);
 // Takes over the request. Notices and progress go to standard error.
 bool session_run(Session *session, Request *request, Listener *listener, void *user, Error *error);
 bool session_load(Session *session, Error *error);
-// Appends the ids of a text. `context_length` may be NULL; it gets the length in force.
-bool session_encode(Session *session, Slice text, bool add_bos, Tokens *tokens,
-                    uint32_t *context_length, Error *error);
+// Appends the ids of a text.
+bool session_encode(Session *session, Slice text, bool add_bos, Tokens *tokens, Error *error);
+// The context that the loaded model has, which may be less than was asked for. 0 if none is loaded.
+uint32_t session_context_length(const Session *session);

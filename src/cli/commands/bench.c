@@ -73,10 +73,9 @@ static bool time_phase(Bench *bench, Timing *timing, Error *error) {
 }
 
 static bool plan(Bench *bench, const Arguments *arguments, Error *error) {
-    uint32_t context_length;
-    if (!session_encode(bench->session, slice_of(SAMPLE), true, &bench->sample, &context_length,
-                        error))
+    if (!session_encode(bench->session, slice_of(SAMPLE), true, &bench->sample, error))
         return false;
+    uint32_t context_length = session_context_length(bench->session);
     if (!bench->sample.count || context_length < 3)
         return FAIL(error, ERROR_INVALID, "the context is too small to time; raise --ctx-len");
     uint64_t prompt = MIN(DEFAULT_PROMPT_TOKENS, context_length - 1);

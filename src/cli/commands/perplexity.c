@@ -27,10 +27,10 @@ static bool encode_file(Session *session, const char *path, Text *text, Error *e
     Slice content = buffer_slice(&bytes);
     if (slice_ends_with(content, slice_of("\n"))) content.size--;
     Tokens prefix = {0};
-    uint32_t context_length = 0;
-    ok = ok && session_encode(session, slice_of(""), true, &prefix, &context_length, error) &&
-         session_encode(session, content, true, &text->tokens, NULL, error);
+    ok = ok && session_encode(session, slice_of(""), true, &prefix, error) &&
+         session_encode(session, content, true, &text->tokens, error);
     text->bos = prefix.count ? prefix.ids[0] : NO_TOKEN;
+    uint32_t context_length = session_context_length(session);
     if (context_length) text->window = MIN(text->window, context_length);
     tokens_free(&prefix);
     buffer_free(&bytes);

@@ -28,7 +28,7 @@ static bool tokenize(const char *home, const Arguments *arguments, Error *error)
     Buffer text = {0};
     Tokens tokens = {0};
     bool ok = session && read_text(arguments, &text, error) &&
-              session_encode(session, buffer_slice(&text), false, &tokens, NULL, error) &&
+              session_encode(session, buffer_slice(&text), false, &tokens, error) &&
               print_ids(&tokens, flag_is_on(arguments, FLAG_JSON), error);
     tokens_free(&tokens);
     buffer_free(&text);
