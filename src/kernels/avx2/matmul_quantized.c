@@ -6,7 +6,7 @@
 
 #include "kernels/avx2/unpack.h"
 
-enum { TILE_TOKENS = 4, PANEL_COLUMNS = 1024, PREFETCH_BYTES = 512 };
+enum { TILE_TOKENS = 4, PANEL_COLUMNS = 1024, PREFETCH_BYTES = 512, CACHE_LINE = 64 };
 
 // Stops the compiler from regrouping a chain of sums, which would spill the registers.
 #define PIN(vector) __asm__("" : "+x"(vector))
@@ -85,6 +85,18 @@ INLINE Lanes lanes_at(const Matmul *task, size_t row_bytes, size_t first, size_t
     return lanes;
 }
 
+// Asks for what lies `distance` bytes after each lane's block. Small blocks share a cache line.
+INLINE void prefetch_block(WeightType type, const Lanes *lanes, size_t distance) {
+    const size_t size = layout_of(type).block_bytes;
+    if (lanes->offset % CACHE_LINE >= size) return;
+    UNROLL
+    for (int i = 0; i < 8; i++) {
+        UNROLL
+        for (size_t line = 0; line < size; line += CACHE_LINE)
+            prefetch(lanes->rows[i], lanes->offset + distance + line);
+    }
+}
+
 // ---- One token ----
 
 INLINE __m256i dot_block(WeightType type, const Lanes *lanes, const Head *head, const void *x) {
@@ -126,12 +138,7 @@ INLINE void multiply_vector(WeightType type, const Matmul *task) {
         const uint8_t *x = task->inputs;
         __m256 out = _mm256_setzero_ps();
         for (; lanes.offset < row_bytes; lanes.offset += layout.block_bytes) {
-            UNROLL
-            for (int i = 0; i < 8; i++) {
-                UNROLL
-                for (int line = 0; line < layout.block_bytes; line += 64)
-                    prefetch(lanes.rows[i], lanes.offset + PREFETCH_BYTES + line);
-            }
+            prefetch_block(type, &lanes, PREFETCH_BYTES);
             Head head = unpack_head(type, &lanes);
             __m256i sum = dot_block(type, &lanes, &head, x);
             Fold fold;
@@ -139,8 +146,10 @@ INLINE void multiply_vector(WeightType type, const Matmul *task) {
             out = fold_block(type, out, sum, &fold, x);
             x += input_bytes(type);
         }
+        float outs[8];
+        _mm256_storeu_ps(outs, out);
         for (size_t i = 0, row = first; i < 8 && row < task->rows; i++, row += spacing)
-            task->out[row] = out[i];
+            task->out[row] = outs[i];
     }
 }
 
@@ -294,9 +303,7 @@ INLINE void multiply_matrix(WeightType type, const Matmul *task) {
                 Lanes lanes = lanes_at(task, row_bytes, row + 8 * side, 1);
                 for (size_t b = 0; b < blocks; b++) {
                     lanes.offset = (first + b) * layout.block_bytes;
-                    for (int i = 0; i < 8; i++)
-                        for (int line = 0; line < layout.block_bytes; line += 64)
-                            prefetch(lanes.rows[i], lanes.offset + tile_rows * row_bytes + line);
+                    prefetch_block(type, &lanes, tile_rows * row_bytes);
                     pack_block(type, &lanes, panel_block(type, task->scratch, b), side);
                 }
             }
