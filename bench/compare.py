@@ -84,7 +84,8 @@ def measure(url: str, model: str, seed: int, options: argparse.Namespace) -> Spe
     """Each prompt is new, so nothing is cached, except the context that decoding starts from."""
     rng = random.Random(seed)
     prompt, context = (
-        [rng.randrange(300, 1000) for _ in range(count)] for count in (options.prompt, options.depth)
+        [rng.randrange(300, 1000) for _ in range(count)]
+        for count in (options.prompt, options.depth)
     )
     prefill_seconds, _ = complete(url, model, prompt, 1)
     complete(url, model, context, 1)
@@ -112,7 +113,9 @@ def main() -> None:
     parser.add_argument("--threads", default="2")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--prompt", type=int, default=512, help="tokens to prefill")
-    parser.add_argument("--depth", type=int, default=8, help="tokens in the context before decoding")
+    parser.add_argument(
+        "--depth", type=int, default=8, help="tokens in the context before decoding"
+    )
     parser.add_argument("--decode", type=int, default=64, help="tokens to generate")
     options = parser.parse_args()
 

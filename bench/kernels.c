@@ -41,8 +41,9 @@ static void report(const Kernels *kernels, WeightType type, uint8_t *memory) {
     else
         kernels->quantize[format](x, COUNT_OF(x), inputs);
 
-    Matmul task = {type, memory, TILE_ROWS, COLUMNS, (uint8_t *)inputs,
-                   input_row_bytes(format, COLUMNS), TOKENS, out, TILE_ROWS, scratch};
+    Matmul task = {
+        type,   memory, TILE_ROWS, COLUMNS, (uint8_t *)inputs, input_row_bytes(format, COLUMNS),
+        TOKENS, out,    TILE_ROWS, scratch};
     double batch = 1e-9 * TILE_ROWS * COLUMNS * TOKENS / best_seconds(kernels, task, 0);
     task.tokens = 1;
     double cached = 1e-9 * (double)tile_bytes / best_seconds(kernels, task, 0);
