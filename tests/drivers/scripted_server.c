@@ -88,7 +88,8 @@ static void read_token(const json_t *step, Event *event, char pieces[][LONGEST_P
     event->kind = EVENT_TOKEN;
     event->text = json_slice(json_member(step, "text"));
     event->token.chosen = read_candidate(step, pieces[MOST_TOP_LOGPROBS]);
-    event->token.is_control = json_is_true(json_member(step, "control"));
+    if (!json_is_true(json_member(step, "control")))
+        event->token.written = event->token.chosen.piece;
     event->token.top_count = MIN(json_array_size(top), MOST_TOP_LOGPROBS);
     for (size_t i = 0; i < event->token.top_count; i++)
         event->token.top[i] = read_candidate(json_array_get(top, i), pieces[i]);
