@@ -47,7 +47,9 @@ static bool print_text(Reply *reply, Slice text, Error *error) {
         append_harmless(&shown, text);
     else
         buffer_append_slice(&shown, text);
-    return print_buffer(&shown, error) && console_flush(error);
+    bool ok = print_buffer(&shown, error) && console_flush(error);
+    status_rest(reply->status); // time lost to a slow reader is no wait for the model
+    return ok;
 }
 
 static bool on_reply_event(void *user, const Event *event, Error *error) {
