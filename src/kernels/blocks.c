@@ -84,8 +84,9 @@ void weights_decode(WeightType type, const uint8_t *weights, size_t count, float
     for (; count; count -= info->block_values, weights += info->block_bytes) {
         block_unpack(type, weights, &block);
         for (size_t i = 0; i < info->block_values; i++, out++) {
-            *out = block.scale * block.group_scales[i / 16] * block.values[i];
-            if (block.has_min) *out += block.min * block.group_mins[i / 32];
+            size_t group = i / 16, min_group = i / 32;
+            *out = block.scale * block.group_scales[group] * block.values[i];
+            if (block.has_min) *out += block.min * block.group_mins[min_group];
         }
     }
 }

@@ -33,7 +33,7 @@ static void add_oddities(Random *random, float *values, size_t count) {
 static float *multiply(const Kernels *kernels, Matmul task, const float *x) {
     InputFormat format = input_format(task.type);
     task.input_stride = input_row_bytes(format, task.columns);
-    uint8_t *inputs = malloc(task.tokens * task.input_stride);
+    uint8_t *inputs = malloc(MAX(task.tokens * task.input_stride, 1));
     if (format == INPUT_F32)
         memcpy(inputs, x, task.tokens * task.input_stride);
     else
