@@ -13,3 +13,5 @@ foreach(source ${suites} ${drivers})
     add_test(NAME ${name} COMMAND ${name})
   endif()
 endforeach()
+
+target_link_options(allocation_sweep PRIVATE -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc)

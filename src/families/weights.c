@@ -132,8 +132,18 @@ static bool refuse_unclaimed(const Loader *loader) {
     return true;
 }
 
+static bool refuse_missing_rows(const Loader *loader) {
+    const GgufValue *tokens = gguf_find(&loader->checkpoint->gguf, "tokenizer.ggml.tokens");
+    size_t rows = loader->network->settings.vocabulary;
+    return !tokens || tokens->count <= rows ||
+           loader_fail(loader, ERROR_DAMAGED,
+                       "wrong about a size: it has %zu tokens, but embeds only %zu", tokens->count,
+                       rows);
+}
+
 bool load_weights(Loader *loader) {
-    if (!each_row(loader, load_row) || !refuse_unclaimed(loader)) return false;
+    if (!each_row(loader, load_row) || !refuse_unclaimed(loader) || !refuse_missing_rows(loader))
+        return false;
     bool quantize = !loader->checkpoint->is_gguf && loader->options->quantize != QUANTIZE_NONE;
     if (quantize && !each_row(loader, quantize_row)) return false;
     Network *network = loader->network;

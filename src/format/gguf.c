@@ -120,6 +120,22 @@ static bool read_counts(Cursor *cursor, Gguf *gguf, Error *error) {
     return true;
 }
 
+// Writers leave only padding between tensors, so a gap means a type or shape that is too small.
+static bool check_packing(const Gguf *gguf, Slice area, size_t alignment, Error *error) {
+    size_t expected = 0;
+    for (size_t i = 0; i < gguf->tensor_count; i++) {
+        const Tensor *tensor = &gguf->tensors[i], *before = i ? tensor - 1 : tensor;
+        size_t offset = (size_t)(tensor->data - (const uint8_t *)area.data);
+        if (offset % alignment || (offset != expected && before->type != TYPE_UNSUPPORTED))
+            return FAIL(error, ERROR_DAMAGED,
+                        "wrong about a size: tensor %.*s is at offset %zu, but the sizes before it "
+                        "put it at %zu",
+                        SLICE_ARGS(tensor->name), offset, expected);
+        expected = ROUND_UP(offset + tensor->bytes, alignment);
+    }
+    return true;
+}
+
 static bool place_tensors(Gguf *gguf, Slice file, size_t header_size, const uint64_t *offsets,
                           Error *error) {
     double claimed = gguf_number(gguf, "general.alignment", DEFAULT_ALIGNMENT);
@@ -127,13 +143,10 @@ static bool place_tensors(Gguf *gguf, Slice file, size_t header_size, const uint
     if (!alignment || alignment & (alignment - 1))
         return FAIL(error, ERROR_DAMAGED, "general.alignment is %g, not a power of two", claimed);
     Slice area = slice_from(file, MIN(ROUND_UP(header_size, alignment), file.size));
-    for (size_t i = 0; i < gguf->tensor_count; i++) {
+    for (size_t i = 0; i < gguf->tensor_count; i++)
         if (!tensor_place(&gguf->tensors[i], area, offsets[i], error)) return false;
-        if (offsets[i] % alignment)
-            return FAIL(error, ERROR_DAMAGED, "tensor %.*s has the misaligned offset %" PRIu64,
-                        SLICE_ARGS(gguf->tensors[i].name), offsets[i]);
-    }
-    return tensors_check_overlap(gguf->tensors, gguf->tensor_count, error);
+    return tensors_check_overlap(gguf->tensors, gguf->tensor_count, error) &&
+           check_packing(gguf, area, alignment, error);
 }
 
 bool gguf_parse(Gguf *gguf, Slice file, Arena *arena, Error *error) {
