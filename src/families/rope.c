@@ -8,8 +8,8 @@
 // 0 stands for a setting that is absent, unless the table gives another fallback.
 typedef struct {
     double base, size, share, factor, original_context, magnitude;
-    double low_turns, high_turns;                              // Llama 3
-    double beta_fast, beta_slow, truncate, mscale, mscale_all; // YaRN
+    double low_turns, high_turns;                                              // Llama 3
+    double beta_fast, beta_slow, truncate, mscale, mscale_all, yarn_magnitude; // YaRN
 } RopeSettings;
 
 #define ROPE(field) SETTING_REAL, offsetof(RopeSettings, field)
@@ -24,9 +24,10 @@ static const SettingRow rope_rows[] = {
     {ROPE(high_turns), NULL,                          "high_freq_factor",      4,   1e-3,  1e6},
     {ROPE(beta_fast),  "rope.scaling.yarn_beta_fast", "beta_fast",             32,  1e-3,  1e6},
     {ROPE(beta_slow),  "rope.scaling.yarn_beta_slow", "beta_slow",             1,   1e-3,  1e6},
-    {ROPE(truncate),   NULL,                          "truncate",              1,   0,     1},
+    {ROPE(truncate),   "rope.scaling.yarn_truncate",  "truncate",              1,   0,     1},
     {ROPE(mscale),     NULL,                          "mscale",                0,   0,     1e3},
     {ROPE(mscale_all), NULL,                          "mscale_all_dim",        0,   0,     1e3},
+    {ROPE(yarn_magnitude),   "rope.scaling.yarn_attn_factor", NULL,            0,   0,     1e3},
     {ROPE(original_context), "rope.scaling.original_context_length",
                              "original_max_position_embeddings",               0,   2,     1 << 30},
 };
@@ -72,6 +73,7 @@ static void apply_yarn(RopePlan *plan) {
     for (size_t i = 0; i < plan->pairs; i++)
         stretch(plan, i, clamp(((double)i - low) / (high - low), 0, 1));
     double growth = 0.1 * log_double(MAX(s->factor, 1));
+    if (s->yarn_magnitude) s->magnitude = s->yarn_magnitude;
     if (!s->magnitude)
         s->magnitude = s->mscale && s->mscale_all
                            ? (1 + growth * s->mscale) / (1 + growth * s->mscale_all)

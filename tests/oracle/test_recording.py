@@ -166,6 +166,12 @@ MISTAKES = {
         **MAGNITUDE,
         "rounding of the ramp": scaling(lambda _: {"truncate": False}),
     },
+    "llama-yarn": {
+        "magnitude": scaling(lambda _: {"attention_factor": None}),
+        "start of the ramp": scaling(lambda _: {"beta_fast": 32.0}),
+        "end of the ramp": scaling(lambda _: {"beta_slow": 1.0}),
+        "rounding of the ramp": scaling(lambda _: {"truncate": True}),
+    },
     "qwen2-window": {
         **window(tiny_model("qwen2-window").window),
         "layers without a window": setting(first_window_layer=0),

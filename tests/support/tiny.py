@@ -83,6 +83,7 @@ _LLAMA3_SCALING = {
     "original_max_position_embeddings": 96,
 }
 _YARN = {"rope_type": "yarn", "factor": 8.0, "original_max_position_embeddings": 512}
+_YARN_OPTIONS = {"attention_factor": 1.4, "beta_fast": 12.0, "beta_slow": 3.0, "truncate": False}
 
 # fmt: off
 FAMILIES = {
@@ -120,6 +121,7 @@ MODELS = {
         FAMILIES["llama"], scaling={"rope_type": "linear", "factor": 2.5}, head_dim=16, seed=6
     ),
     "qwen3-yarn": replace(FAMILIES["qwen3"], scaling=_YARN, tied=False, seed=7),
+    "llama-yarn": replace(FAMILIES["llama"], scaling=_YARN | _YARN_OPTIONS, seed=9),
     "qwen2-window": replace(
         FAMILIES["qwen2"], layers=3, window=13, first_window_layer=1, extra_config={}, seed=8
     ),

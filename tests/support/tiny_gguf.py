@@ -9,6 +9,12 @@ from support import tiny, tiny_vocabulary
 
 Type = gguf.GGMLQuantizationType
 EMBEDDING = "token_embd.weight"
+YARN_KEYS = {
+    "attention_factor": "yarn_attn_factor",
+    "beta_fast": "yarn_beta_fast",
+    "beta_slow": "yarn_beta_slow",
+    "truncate": "yarn_truncate",
+}
 
 
 def _interleave_halves(matrix, heads):
@@ -73,6 +79,10 @@ def _add_scaling(writer, model):
         writer.add_rope_scaling_factor(model.scaling["factor"])
     if kind == "yarn":
         writer.add_rope_scaling_orig_ctx_len(model.scaling["original_max_position_embeddings"])
+        for option, key in YARN_KEYS.items():
+            if (value := model.scaling.get(option)) is not None:
+                key = f"{model.model_type}.rope.scaling.{key}"
+                writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
     if kind == "longrope":
         growth = math.log(model.context / model.original_context, model.original_context)
         writer.add_rope_scaling_attn_factors(math.sqrt(1 + growth))
