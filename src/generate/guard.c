@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { CYCLE_SPAN = 192, LONGEST_PERIOD = 64 };
+enum { SHORTEST_CYCLE = 192, FEWEST_TURNS = 3, LONGEST_PERIOD = 512 };
 
 bool guard_init(Guard *guard, const Kernels *kernels, size_t vocabulary) {
     *guard = (Guard){kernels, vocabulary, malloc(vocabulary * sizeof(float)), NO_TOKEN};
@@ -40,9 +40,11 @@ FaultKind guard_check(Guard *guard, const float *logits, Token fed, Error *error
 }
 
 bool ends_in_cycle(const Token *tokens, size_t count) {
-    if (count < CYCLE_SPAN) return false;
-    const Token *span = tokens + count - CYCLE_SPAN;
-    for (size_t period = 1; period <= LONGEST_PERIOD; period++)
-        if (memcmp(span, span + period, (CYCLE_SPAN - period) * sizeof *span) == 0) return true;
+    for (size_t period = 1; period <= LONGEST_PERIOD; period++) {
+        size_t span = MAX(SHORTEST_CYCLE, FEWEST_TURNS * period);
+        if (span > count) break;
+        const Token *start = tokens + count - span;
+        if (memcmp(start, start + period, (span - period) * sizeof *start) == 0) return true;
+    }
     return false;
 }

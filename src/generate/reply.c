@@ -1,11 +1,13 @@
 #include "generate/reply.h"
 
+#include "base/ascii.h"
 #include "base/hash.h"
-#include "base/utf8.h"
 #include "generate/context.h"
 #include "generate/outflow.h"
 #include "generate/prompt.h"
 #include "generate/self_check.h"
+
+enum { LONGEST_WORD = 16 }; // in tokens, for text that has no spaces
 
 typedef struct {
     Runtime *runtime;
@@ -17,50 +19,88 @@ typedef struct {
     Outflow outflow;
 
     uint32_t count;   // tokens that the client has had
-    Slice owed;       // text that is in the reply already, and that the next token must start with
+    Buffer owed;      // text that is in the reply already, and that the next tokens must spell
     bool drops_space; // the next text starts a chat reply, before which SentencePiece puts a space
+    bool is_replayed; // another worker sampled its last token
     bool has_text, saw_stop_token, rechecked;
 } Reply;
+
+// What a token adds to a reply.
+static Slice text_of(const Tokenizer *tokenizer, Token token) {
+    bool is_silent = tokenizer_is_stop(tokenizer, token) || tokenizer_is_control(tokenizer, token);
+    return is_silent ? slice_of("") : tokenizer_piece(tokenizer, token);
+}
+
+static bool spells_owed(const Reply *reply, Token token) {
+    Slice text = text_of(reply->runtime->tokenizer, token), owed = buffer_slice(&reply->owed);
+    return text.size && (slice_starts_with(text, owed) || slice_starts_with(owed, text));
+}
+
+// A vocabulary that lacks some bytes may have no token for what is left of a word.
+static bool escape_dead_end(Reply *reply) {
+    if (!reply->owed.size) return true;
+    for (Token id = 0; (size_t)id < reply->runtime->sampler.vocabulary; id++)
+        if (spells_owed(reply, id)) return true;
+    bool ok = prompt_append_plain(reply->runtime, buffer_slice(&reply->owed), true,
+                                  &reply->prompt.tokens, reply->error);
+    buffer_free(&reply->owed);
+    return ok;
+}
 
 // Adds a token to the reply, and fills in what its event says about text.
 static bool accept(Reply *reply, Token token, Event *event) {
     const Tokenizer *tokenizer = reply->runtime->tokenizer;
-    bool is_stop = tokenizer_is_stop(tokenizer, token);
-    Slice written = tokenizer_piece(tokenizer, token);
-    if (is_stop || tokenizer_is_control(tokenizer, token)) written.size = 0;
-    written = slice_from(written, MIN(reply->owed.size, written.size));
-    event->token.is_echo = reply->owed.size && !written.size;
-    reply->owed.size = 0;
+    Slice written = text_of(tokenizer, token);
+    size_t repeated = MIN(reply->owed.size, written.size);
+    buffer_drop_front(&reply->owed, repeated);
+    written = slice_from(written, repeated);
+    event->token.is_echo = repeated && !written.size;
     if (written.size && reply->drops_space) {
         written = slice_from(written, written.data[0] == ' ');
         reply->drops_space = false;
     }
     reply->has_text |= written.size;
-    reply->saw_stop_token = is_stop && !reply->request->benchmark;
+    reply->saw_stop_token = tokenizer_is_stop(tokenizer, token) && !reply->request->benchmark;
     event->token.written = written;
     event->text = outflow_write(&reply->outflow, written);
-    return (tokens_push(&reply->prompt.tokens, token) && !outflow_failed(&reply->outflow)) ||
-           FAIL_MEMORY(reply->error);
+    if (!tokens_push(&reply->prompt.tokens, token) || outflow_failed(&reply->outflow))
+        return FAIL_MEMORY(reply->error);
+    return escape_dead_end(reply);
 }
 
-// Takes over text that another tokenizer wrote. It may end in the middle of one of our tokens, so
-// the last token is taken back, and the model chooses among those that start with its text.
-static bool inherit(Reply *reply, Slice text) {
-    Runtime *runtime = reply->runtime;
+// Half a word is not split as the whole word would be, and a model has never seen it so. The last
+// word is therefore taken back, for the model to spell again in tokens of its own choice.
+static bool take_back_word(Reply *reply) {
+    const Tokenizer *tokenizer = reply->runtime->tokenizer;
     Tokens *tokens = &reply->prompt.tokens;
-    text.size = utf8_finished_size(text);
-    if (!text.size) return true;
-    if (!prompt_append_plain(runtime, text, !reply->drops_space, tokens, reply->error))
-        return false;
-    outflow_write(&reply->outflow, text);
-    reply->has_text = true;
-    reply->drops_space = false;
-    Slice last = tokenizer_piece(runtime->tokenizer, tokens->ids[tokens->count - 1]);
-    if (tokens->count > reply->prompt_count && last.size && slice_ends_with(text, last)) {
-        reply->owed = last;
+    size_t end = tokens->count;
+    bool after_space = false;
+    while (tokens->count > reply->prompt_count && end - tokens->count < LONGEST_WORD) {
+        Slice text = text_of(tokenizer, tokens->ids[tokens->count - 1]);
+        if (!text.size || (after_space && !ascii_is_space(text.data[text.size - 1]))) break;
+        after_space = ascii_is_space(text.data[0]);
         tokens->count--;
     }
-    return true;
+    for (size_t i = tokens->count; i < end; i++)
+        buffer_append_slice(&reply->owed, text_of(tokenizer, tokens->ids[i]));
+    return reply->owed.failed ? FAIL_MEMORY(reply->error) : escape_dead_end(reply);
+}
+
+// Takes over text that another tokenizer wrote.
+static bool inherit(Reply *reply, Slice written) {
+    Buffer text = {0};
+    resume_settled_text(written, &text);
+    bool ok = !text.failed || FAIL_MEMORY(reply->error);
+    if (ok && text.size) {
+        ok = prompt_append_plain(reply->runtime, buffer_slice(&text), !reply->drops_space,
+                                 &reply->prompt.tokens, reply->error) &&
+             take_back_word(reply);
+        outflow_write(&reply->outflow, buffer_slice(&text));
+        reply->has_text = true;
+        reply->drops_space = false;
+    }
+    buffer_free(&text);
+    return ok;
 }
 
 // Brings the reply to where it was, silently.
@@ -71,9 +111,10 @@ static bool resume(Reply *reply, uint64_t fingerprint) {
         return FAIL(reply->error, ERROR_UNSUPPORTED,
                     "the prompt's token ids belong to another variant's tokenizer");
     reply->count = before->count;
+    reply->is_replayed = same && before->tokens.count;
     if (!inherit(reply, (Slice){before->text.data, same ? before->inherited : before->text.size}))
         return false;
-    for (size_t i = 0; same && i < before->tokens.count; i++)
+    for (size_t i = 0; reply->is_replayed && i < before->tokens.count; i++)
         if (!accept(reply, before->tokens.ids[i], &(Event){0})) return false;
     return true;
 }
@@ -92,8 +133,8 @@ static bool begin(Reply *reply) {
     if (!resume(reply, fingerprint) || !prompt_check_ids(runtime, tokens, reply->error))
         return false;
     // At least one token is always run, or there would be no logits to sample.
-    size_t cached = context_rewind(runtime, &runtime->context, tokens,
-                                   request->benchmark ? 0 : tokens->count - 1);
+    size_t reusable = request->benchmark ? 0 : tokens->count - 1 - reply->is_replayed;
+    size_t cached = context_rewind(runtime, &runtime->context, tokens, reusable);
     Event event = {.kind = EVENT_START};
     event.start = (Start){
         .prompt_tokens = reply->prompt_count,
@@ -122,11 +163,9 @@ static Token choose(Reply *reply, const float *raw) {
     History history = {reply->prompt.tokens.ids, reply->prompt.tokens.count, reply->prompt_count};
     float *logits = sampler_prepare(&runtime->sampler, &reply->sampling, raw, history);
     for (Token id = 0; reply->owed.size && (size_t)id < runtime->sampler.vocabulary; id++)
-        if (tokenizer_is_control(runtime->tokenizer, id) ||
-            !slice_starts_with(tokenizer_piece(runtime->tokenizer, id), reply->owed))
-            logits[id] = -INFINITY;
+        if (!spells_owed(reply, id)) logits[id] = -INFINITY;
     // An echo does not count as a token, so it must not share its draw with the next one.
-    uint64_t index = (uint64_t)reply->count << 1 | (reply->owed.size > 0);
+    uint64_t index = (uint64_t)reply->owed.size << 32 | reply->count;
     return sampler_pick(&runtime->sampler, &reply->sampling,
                         hash_number(reply->request->seed, index));
 }
@@ -156,6 +195,17 @@ static bool recheck_on_suspicion(Reply *reply) {
     return !reply->rechecked || self_check(reply->runtime, NULL, reply->error);
 }
 
+// Shows the guard the row that the last token came from. Without it, a stale row that ended one
+// worker would pass as the first row of the next.
+static bool retrace(Reply *reply) {
+    Runtime *runtime = reply->runtime;
+    Tokens earlier = reply->prompt.tokens;
+    earlier.count--;
+    if (!context_extend(runtime, &runtime->context, &earlier, reply->error)) return false;
+    runtime->progress = (Progress){.phase = PHASE_DECODE};
+    return true;
+}
+
 static bool write_token(Reply *reply) {
     Runtime *runtime = reply->runtime;
     const float *logits =
@@ -175,6 +225,7 @@ bool reply_generate(Runtime *runtime, const Request *request, Error *error) {
     Reply reply = {.runtime = runtime, .request = request, .error = error};
     reply.sampling = sampling_resolve(&request->sampling, &runtime->model_sampling);
     bool ok = begin(&reply);
+    if (ok && reply.is_replayed && !is_over(&reply)) ok = retrace(&reply);
     while (ok && !is_over(&reply)) ok = write_token(&reply);
     if (ok) {
         Event event = {.kind = EVENT_DONE, .text = outflow_finish(&reply.outflow)};
@@ -182,6 +233,7 @@ bool reply_generate(Runtime *runtime, const Request *request, Error *error) {
         ok = !outflow_failed(&reply.outflow) || FAIL_MEMORY(error);
         if (ok) runtime->sink.emit(runtime->sink.user, &event, false);
     }
+    buffer_free(&reply.owed);
     outflow_free(&reply.outflow);
     tokens_free(&reply.prompt.tokens);
     return ok;

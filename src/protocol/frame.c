@@ -72,7 +72,7 @@ static const void *wire_array(Wire *wire, const void *items, size_t *count, size
     wire_slice(wire, &bytes);
     if (wire->out) return items;
     items = bytes.size ? arena_copy(wire->arena, bytes) : NULL;
-    wire->failed |= bytes.size && !items;
+    wire->failed |= bytes.size % item_size || (bytes.size && !items);
     *count = items ? bytes.size / item_size : 0;
     return items;
 }

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/utf8.h"
+
 Request request_new(Operation operation, InputKind input) {
     return (Request){
         .operation = operation,
@@ -44,4 +46,9 @@ void request_free(Request *request) {
     buffer_free(&request->resume.text);
     tokens_free(&request->resume.tokens);
     *request = request_new(request->operation, request->input);
+}
+
+void resume_settled_text(Slice written, Buffer *out) {
+    written.size = utf8_finished_size(written);
+    utf8_append_repaired(out, written);
 }

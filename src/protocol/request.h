@@ -72,3 +72,7 @@ Request request_new(Operation operation, InputKind input);
 // Refuses a setting that is out of range, by name.
 bool request_check(const Request *request, Error *error);
 void request_free(Request *request);
+
+// Appends what a client makes of a reply's bytes: bad ones replaced, and without a character that
+// is unfinished. This is the text that another tokenizer takes over.
+void resume_settled_text(Slice written, Buffer *out);

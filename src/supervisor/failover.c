@@ -61,21 +61,32 @@ void failover_settle(Job *job, size_t variant) {
     }
 }
 
-// The last variant left never rests, so one bad prompt fails only its own request.
-static void rest(Station *station, const Error *error) {
+// Returns the fault's entry for a report.
+static json_t *record(Station *station, FaultKind fault, const char *phase, uint32_t step,
+                      const Error *error) {
     uint64_t now = uv_now(station->supervisor->loop);
     if (now - station->faulted_at > STREAK_MS) station->streak = 0;
     station->faults++;
     station->faulted_at = now;
     station->last_fault = *error;
+    json_t *entry = variant_label(&station->model, station->variant);
+    json_object_update_new(entry,
+                           json_pack("{ss ss sI ss}", "fault", fault_name(fault), "phase", phase,
+                                     "step", (json_int_t)step, "message", error->message));
+    fault_log_add(station->supervisor->home, station->model.name, entry);
+    return entry;
+}
+
+// The last variant left never rests, so one bad prompt fails only its own request.
+static void rest(Station *station) {
     bool has_cover = false;
     for (size_t i = 0; i < station->model.variant_count; i++) {
         const Station *other =
             station_find(station->supervisor, variant_key(&station->model.variants[i]));
         has_cover |= other != station && !station_is_resting(other);
     }
-    station->rest_until =
-        has_cover ? now + (FIRST_REST_MS << MIN(station->streak, MOST_DOUBLINGS)) : 0;
+    uint64_t length = (uint64_t)FIRST_REST_MS << MIN(station->streak, MOST_DOUBLINGS);
+    station->rest_until = has_cover ? station->faulted_at + length : 0;
     station->streak++;
 }
 
@@ -99,14 +110,14 @@ static const char *remedy(FaultKind fault) {
                : "download it again, or add another variant with `belay add`";
 }
 
+void failover_idle_death(Station *station, const Error *error) {
+    json_decref(record(station, FAULT_CRASH, "idle", 0, error));
+}
+
 void failover_fault(Station *station, Job *job, FaultKind fault, const Error *error) {
-    rest(station, error);
     uint32_t step = job ? job->request.resume.count : 0;
-    json_t *entry = variant_label(&station->model, station->variant);
-    json_object_update_new(entry, json_pack("{ss ss sI ss}", "fault", fault_name(fault), "phase",
-                                            phase_name(station->phase), "step", (json_int_t)step,
-                                            "message", error->message));
-    fault_log_add(station->supervisor->home, station->model.name, entry);
+    json_t *entry = record(station, fault, phase_name(station->phase), step, error);
+    rest(station);
     if (job && json_array_size(job->faults) < MOST_REPORTED_FAULTS)
         json_array_append(job->faults, entry);
     json_decref(entry);

@@ -114,6 +114,8 @@ bool failover_choose(const Job *job, size_t *variant);
 void failover_settle(Job *job, size_t variant);
 // The station's worker is gone. `job` is the one that it had, or NULL.
 void failover_fault(Station *station, Job *job, FaultKind fault, const Error *error);
+// The worker died with nothing to do. That is recorded, and is no reason to rest.
+void failover_idle_death(Station *station, const Error *error);
 // The variant is sound, but cannot serve this request.
 void failover_refusal(Job *job, const Error *error);
 bool station_is_resting(const Station *station);

@@ -51,12 +51,30 @@ static void credit(Job *job, json_int_t tokens) {
     json_integer_set(count, json_integer_value(count) + tokens);
 }
 
+static void fail_for_memory(Job *job) {
+    Error error;
+    error_out_of_memory(&error);
+    job_fail(job, &error);
+}
+
+// The worker could not use the reply's tokens, and took over its text.
+static bool hand_over(Resume *resume, uint64_t fingerprint) {
+    Buffer settled = {0};
+    resume_settled_text(buffer_slice(&resume->text), &settled);
+    buffer_free(&resume->text);
+    resume->text = settled;
+    resume->inherited = settled.size;
+    resume->fingerprint = fingerprint;
+    resume->tokens.count = 0;
+    return !settled.failed;
+}
+
 static void hear_start(Job *job, const Event *event) {
     Resume *resume = &job->request.resume;
-    if (event->start.fingerprint != resume->fingerprint) { // the worker took the reply over as text
-        resume->fingerprint = event->start.fingerprint;
-        resume->inherited = resume->text.size;
-        resume->tokens.count = 0;
+    uint64_t fingerprint = event->start.fingerprint;
+    if (fingerprint != resume->fingerprint && !hand_over(resume, fingerprint)) {
+        fail_for_memory(job);
+        return;
     }
     if (!resume->count) job->usage.prompt = event->start;
     job->usage.prompt.dropped_messages =
@@ -68,9 +86,7 @@ static void hear_token(Job *job, const Event *event) {
     Resume *resume = &job->request.resume;
     buffer_append_slice(&resume->text, event->token.written);
     if (resume->text.failed || !tokens_push(&resume->tokens, event->token.chosen.id)) {
-        Error error;
-        error_out_of_memory(&error);
-        job_fail(job, &error);
+        fail_for_memory(job);
         return;
     }
     if (event->token.is_echo) return;

@@ -5,10 +5,13 @@
 #include <time.h>
 #include <uv.h>
 
+#include "base/ascii.h"
 #include "base/hash.h"
 #include "format/json.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/folder.h"
+#include "os/path.h"
 
 enum { VERDICT_VERSION = 1, FAULT_LOG_VERSION = 1 };
 enum { LARGEST_FAULT_LOG = 128 << 10, SHORTEST_SLEEP_MS = 1000 };
@@ -31,22 +34,24 @@ static uint64_t hash_file(uint64_t hash, const char *path) {
     return hash;
 }
 
+static bool is_model_file(Slice name) {
+    static const char *const endings[] = {".gguf", ".safetensors", ".json", ".jinja"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (ascii_ends_with(name, endings[i])) return true;
+    return false;
+}
+
 static uint64_t hash_folder(uint64_t hash, const char *folder, Slice prefix) {
-    uv_fs_t fs;
-    uv_dirent_t entry;
-    int status = uv_fs_scandir(NULL, &fs, folder, 0, NULL);
-    while (status >= 0 && uv_fs_scandir_next(&fs, &entry) == 0) {
-        Slice name = slice_of(entry.name);
-        const char *const endings[] = {".gguf", ".safetensors", ".json", ".jinja"};
-        bool of_model = false;
-        for (size_t i = 0; i < COUNT_OF(endings); i++)
-            of_model |= slice_ends_with(name, slice_of(endings[i]));
-        if (!of_model || !slice_starts_with(name, prefix)) continue;
-        char *path = string_printf("%s/%s", folder, entry.name);
-        hash = hash_file(hash, path);
-        free(path);
+    Arena arena = {0};
+    FolderEntries entries;
+    Error ignored;
+    bool listed = folder_list(&arena, folder, &entries, &ignored);
+    for (size_t i = 0; listed && i < entries.count; i++) {
+        Slice name = slice_of(entries.names[i]);
+        if (is_model_file(name) && slice_starts_with(name, prefix))
+            hash = hash_file(hash, path_format(&arena, &ignored, "%s/%s", folder, name.data));
     }
-    uv_fs_req_cleanup(&fs);
+    arena_free(&arena);
     return hash;
 }
 
@@ -72,16 +77,17 @@ static char *verdict_path(VerdictId id) {
 }
 
 bool has_slept_since(int64_t slept_ms) {
-    return llabs(clock_slept_ms() - slept_ms) > SHORTEST_SLEEP_MS;
+    int64_t now = clock_slept_ms(); // it is lower after a restart
+    return slept_ms < now - SHORTEST_SLEEP_MS || slept_ms > now + SHORTEST_SLEEP_MS;
 }
 
 bool verdict_holds(VerdictId id) {
     char *path = verdict_path(id);
     Error ignored;
     json_t *verdict = path ? json_read_object(path, &ignored) : NULL;
-    json_int_t slept = json_integer_value(json_member(verdict, "slept_ms"));
+    const json_t *slept = json_member(verdict, "slept_ms");
     bool holds = json_integer_value(json_member(verdict, "version")) == VERDICT_VERSION &&
-                 slept > -SHORTEST_SLEEP_MS && !has_slept_since(slept);
+                 json_is_integer(slept) && !has_slept_since(json_integer_value(slept));
     json_decref(verdict);
     free(path);
     return holds;
@@ -113,9 +119,8 @@ void verdict_save(VerdictId id, Slice measurements) {
 
 void verdict_forget(VerdictId id) {
     char *path = verdict_path(id);
-    uv_fs_t fs = {0};
-    if (path) uv_fs_unlink(NULL, &fs, path, NULL);
-    uv_fs_req_cleanup(&fs);
+    Error ignored;
+    if (path) file_delete(path, &ignored);
     free(path);
 }
 
@@ -129,10 +134,8 @@ void fault_log_add(const char *home, const char *model, const json_t *fault) {
     Buffer line = prepare_line(path, entry);
     FileInfo info;
     Error ignored;
-    uv_fs_t fs = {0};
     if (!line.failed && older && file_info(path, &info, &ignored) && info.size > LARGEST_FAULT_LOG)
-        uv_fs_rename(NULL, &fs, path, older, NULL);
-    uv_fs_req_cleanup(&fs);
+        file_move(path, older, &ignored);
     if (!line.failed) file_append(path, buffer_slice(&line), &ignored);
     buffer_free(&line);
     free(older);

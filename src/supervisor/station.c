@@ -47,7 +47,10 @@ static void fail(Station *station, FaultKind fault, const Error *error) {
     station_unload(station);
     verdict_forget(verdict_of(station));
     Job *job = detach(station);
-    if (was_working) failover_fault(station, job, fault, error);
+    if (was_working)
+        failover_fault(station, job, fault, error);
+    else
+        failover_idle_death(station, error);
 }
 
 static void on_death(void *user, const char *how) {
@@ -69,15 +72,22 @@ static void mark_checked(Station *station) {
     station->slept_ms_at_check = clock_slept_ms();
 }
 
+static void pass_check(Station *station, Slice measurements) {
+    verdict_save(verdict_of(station), measurements);
+    mark_checked(station);
+    station->rest_until = 0;
+}
+
 static void on_done(Station *station, const Event *event) {
     StationState finished = station->state;
     station->state = STATION_IDLE;
     if (finished == STATION_LOADING) {
         station->context_length = event->done.usage.prompt.context_length;
-        if (verdict_holds(verdict_of(station))) mark_checked(station);
+        if (station->supervisor->load.no_self_check) station->rest_until = 0;
+        // After a fault, a verdict that another process has stored since is not enough.
+        if (!station->faults && verdict_holds(verdict_of(station))) mark_checked(station);
     } else if (finished == STATION_CHECKING) {
-        verdict_save(verdict_of(station), event->text);
-        mark_checked(station);
+        pass_check(station, event->text);
     }
     if (finished != STATION_SERVING && station->job) {
         proceed(station);
@@ -103,6 +113,9 @@ static void on_event(void *user, uint64_t id, const Event *event) {
     station->silent_seconds = 0;
     if (event->kind == EVENT_START) station->allowed_seconds = STALL_SECONDS;
     if (event->kind == EVENT_PROGRESS) station->phase = event->progress.phase;
+    // A reply that goes on after a check, which suspicion set off, has passed it.
+    if (event->kind == EVENT_TOKEN && station->phase == PHASE_CHECK)
+        pass_check(station, slice_of(""));
     if (event->kind == EVENT_TOKEN) station->phase = PHASE_DECODE;
     if (event->kind == EVENT_DONE)
         on_done(station, event);
