@@ -1,15 +1,27 @@
 #include "format/json.h"
 
 #include "base/utf8.h"
+#include "format/json_mend.h"
 #include "os/file.h"
 
 enum { LARGEST_FILE = 256 << 20 };
 
-json_t *json_parse(Slice text, Error *error) {
+static json_t *load(Slice text, json_error_t *problem) {
+    return json_loadb(text.size ? text.data : "", text.size, JSON_ALLOW_NUL | JSON_DECODE_ANY,
+                      problem);
+}
+
+static json_t *parse(Slice text, bool drop_non_finite, Error *error) {
     text = utf8_skip_bom(text);
     json_error_t problem;
-    json_t *value = json_loadb(text.size ? text.data : "", text.size,
-                               JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+    json_t *value = load(text, &problem);
+    if (!value) {
+        Buffer mended = {0};
+        json_mend(text, drop_non_finite, &mended);
+        if (!mended.failed && !slice_equal(text, buffer_slice(&mended)))
+            value = load(buffer_slice(&mended), &problem);
+        buffer_free(&mended);
+    }
     if (value) return value;
     if (slice_starts_with(text, slice_of("\xFF\xFE")) ||
         slice_starts_with(text, slice_of("\xFE\xFF")))
@@ -22,13 +34,17 @@ json_t *json_parse(Slice text, Error *error) {
     return NULL;
 }
 
+json_t *json_parse(Slice text, Error *error) {
+    return parse(text, false, error);
+}
+
 json_t *json_read_object(const char *path, Error *error) {
     Buffer text = {0};
     if (!file_read(path, LARGEST_FILE, &text, error)) {
         buffer_free(&text);
         return NULL;
     }
-    json_t *value = json_parse(buffer_slice(&text), error);
+    json_t *value = parse(buffer_slice(&text), true, error);
     buffer_free(&text);
     if (json_is_object(value)) return value;
     if (value) error_set(error, ERROR_INVALID, "expected a JSON object");

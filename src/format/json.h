@@ -6,9 +6,10 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-// Accepts a byte order mark and escaped NULs. A syntax error is ERROR_INVALID, with its place.
+// Accepts a byte order mark, escaped NULs, and what json_mend rewrites. A syntax error is
+// ERROR_INVALID, with its place.
 json_t *json_parse(Slice text, Error *error);
-// Reads a file that must hold an object. Errors name the file.
+// Reads a file that must hold an object, taking NaN and Infinity as null. Errors name the file.
 json_t *json_read_object(const char *path, Error *error);
 // Appends the compact form.
 void json_append(Buffer *out, const json_t *value);

@@ -4,41 +4,8 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "base/ascii.h"
-
-enum { ESCAPE_SIZE = sizeof "\\uD800" - 1 };
-
-// Whether `text` starts with the escape of a surrogate whose second digit is among `digits`.
-static bool starts_with_surrogate(Slice text, const char *digits) {
-    return text.size >= ESCAPE_SIZE && ascii_starts_with(text, "\\ud") && text.data[3] &&
-           strchr(digits, ascii_lower(text.data[3]));
-}
-
-// JavaScript clients that cut a string inside an emoji send half of its surrogate pair, which
-// jansson refuses. Appends the JSON with U+FFFD for each such half.
-static void replace_lone_surrogates(Slice text, Buffer *out) {
-    static const char replacement[] = {'F', 'F', 'F', 'D'};
-    buffer_append_slice(out, text);
-    for (size_t i = 0; !out->failed && i < text.size; i++) {
-        if (text.data[i] != '\\') continue;
-        Slice rest = slice_from(text, i++);
-        if (starts_with_surrogate(rest, "89ab") &&
-            starts_with_surrogate(slice_from(rest, ESCAPE_SIZE), "cdef"))
-            i += ESCAPE_SIZE;
-        else if (starts_with_surrogate(rest, "89abcdef"))
-            memcpy(out->data + i + 1, replacement, sizeof replacement);
-    }
-}
-
 json_t *fields_parse(Slice body, Error *error) {
     json_t *value = json_parse(body, error);
-    if (!value && body.size && error->code == ERROR_INVALID) {
-        Buffer mended = {0};
-        replace_lone_surrogates(body, &mended);
-        if (!mended.failed && !slice_equal(body, buffer_slice(&mended)))
-            value = json_parse(buffer_slice(&mended), error);
-        buffer_free(&mended);
-    }
     if (json_is_object(value)) return value;
     if (value || !body.size) error_set(error, ERROR_INVALID, "the body must be a JSON object");
     json_decref(value);
