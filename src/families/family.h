@@ -7,7 +7,8 @@
 
 typedef enum { SETTING_END, SETTING_COUNT, SETTING_REAL, SETTING_FLAG } SettingKind;
 
-// A key is NULL where a format does not have the setting. GGUF's follow the architecture's name.
+// A row does nothing in a format for which its key is NULL; with no key at all, it sets a constant.
+// GGUF's keys follow the architecture's name.
 typedef struct {
     SettingKind kind;
     size_t offset; // in Settings

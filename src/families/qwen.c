@@ -10,7 +10,7 @@ static const SettingRow qwen_settings[] = {
 };
 
 static const SettingRow qwen3_settings[] = {
-    {COUNT(head_size), "attention.key_length", "head_dim", 128, 1, 4096},
+    {COUNT(head_size), NULL, "head_dim", 128, 1, 4096},
     {0},
 };
 

@@ -37,6 +37,7 @@ typedef struct {
     Loader *loader;
     const json_t *section; // of the config
     RopeSettings s;
+    bool has_factor; // without a type, that means linear
     size_t pairs;
     float *frequencies;
 } RopePlan;
@@ -106,7 +107,7 @@ static bool apply_scaling(RopePlan *plan) {
     Slice type = gguf_string(&loader->checkpoint->gguf, key);
     if (!type.data) type = json_slice(json_member(plan->section, "rope_type"));
     if (!type.data) type = json_slice(json_member(plan->section, "type"));
-    if (slice_is(type, "linear"))
+    if (slice_is(type, "linear") || (!type.data && plan->has_factor))
         for (size_t i = 0; i < plan->pairs; i++) stretch(plan, i, 1);
     else if (slice_is(type, "llama3"))
         apply_llama3(plan);
@@ -161,6 +162,7 @@ bool load_rope(Loader *loader) {
     size_t head_size = network->settings.head_size;
     network->longest_context = network->settings.context_length;
     if (!s->original_context) s->original_context = (double)network->longest_context;
+    plan.has_factor = s->factor;
     if (!s->factor) s->factor = (double)network->longest_context / s->original_context;
     size_t size = (size_t)(s->size ? s->size : (double)head_size * s->share);
     if (size > head_size || size % 2)

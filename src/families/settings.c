@@ -60,6 +60,8 @@ bool loader_number(const Loader *loader, const SettingRow *row, const json_t *se
 
 static bool read_table(Loader *loader, const SettingRow *row) {
     for (; row && row->kind != SETTING_END; row++) {
+        bool in_this_format = loader->checkpoint->is_gguf ? row->gguf_key : row->config_key;
+        if (!in_this_format && (row->gguf_key || row->config_key)) continue;
         double value;
         if (!loader_number(loader, row, NULL, &value)) return false;
         void *field = (char *)&loader->network->settings + row->offset;

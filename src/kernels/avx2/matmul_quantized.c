@@ -104,8 +104,8 @@ INLINE __m256i dot_block(WeightType type, const Lanes *lanes, const Head *head, 
     const int group_parts = layout.group_vectors / 4;
     __m256i total = _mm256_setzero_si256(), sum = total, low_sum = total;
     UNROLL
-    for (int part = 0; part < 2 * layout.slabs; part++) {
-        int group = part / group_parts;
+    for (int n = 0; n < 2 * layout.slabs; n++) {
+        int part = part_in_order(type, n), group = part / group_parts;
         if (part % group_parts == 0) sum = group_start(type, x, group);
         __m256i weights[4];
         unpack_values(type, lanes, part, weights);

@@ -122,8 +122,14 @@ INLINE __m256i spread_fifth_bits(__m256i mask, int vector) {
     return _mm256_cmpeq_epi8(bytes & bits, bits) & _mm256_set1_epi8(16);
 }
 
+// The nth part to unpack. Parts that share their loads come together, so few vectors stay live.
+INLINE int part_in_order(WeightType type, int n) {
+    if (type == TYPE_Q5_K) return n % 8 * 2 + n / 8;
+    return type == TYPE_Q6_K ? (n & 8) + (n & 1) * 4 + (n & 2) + (n & 4) / 4 : n;
+}
+
 // Columns 16 * part to 16 * part + 15 of the block. Q8_0's are whole bytes, offset by 128.
-// Neighbouring parts share their loads, which the compiler merges.
+// The compiler merges the loads that parts share.
 INLINE void unpack_values(WeightType type, const Lanes *lanes, int part, __m256i out[4]) {
     const int slab = part / 2, half = part % 2 * 16, size = layout_of(type).block_bytes;
     __m256i low[4], high[4];
