@@ -50,6 +50,8 @@ static const FlagInfo table[FLAG_COUNT] = {
                        "a Jinja chat template to use in place of the model's", 1, 0},
     [FLAG_FILE] = {"file", KIND_TEXT, "FILE", "take the text from this file", 1, 0},
     [FLAG_JSON] = {"json", KIND_SWITCH, "", "print JSON", 0, 0},
+    [FLAG_REPORT] = {"report", KIND_SWITCH, "",
+                     "print Markdown for a bug tracker, with no user names", 0, 0},
     [FLAG_CTX_LEN] = {"ctx-len", KIND_SIZE, "N", "the context, in tokens; at most the model's own",
                       1, INT32_MAX},
     [FLAG_PREFILL_CHUNK_LEN] = {"prefill-chunk-len", KIND_SIZE, "N",

@@ -23,6 +23,7 @@ typedef enum {
     FLAG_TEMPLATE,
     FLAG_FILE,
     FLAG_JSON,
+    FLAG_REPORT,
     FLAG_CTX_LEN,
     FLAG_PREFILL_CHUNK_LEN,
     FLAG_THREADS,

@@ -1,0 +1,58 @@
+// One variant's checks. Each check adds a row, and a failed row makes the variant unsound.
+#pragma once
+
+#include "cli/validate/findings.h"
+#include "cli/validate/trial.h"
+
+typedef enum { RESULT_PASS, RESULT_FAIL, RESULT_SKIP } Result;
+
+// From the files' headers; 0 where they do not say.
+typedef struct {
+    double layers, width, ffn_width;
+    uint32_t window; // of attention
+} Shape;
+
+typedef struct {
+    uint32_t variant; // from 1
+    json_t *rows;     // NULL once memory has run out
+    bool failed, passed_self_check;
+    Shape shape;
+
+    // These are known once it has loaded.
+    uint32_t context_length;
+    Tokens passage; // the built-in text
+
+    // For the comparison: the logits that predict the passage's tokens, a row for each.
+    Buffer logits;
+    size_t vocabulary, positions;
+} Exam;
+
+// exam.c
+void exam_add(Exam *exam, const char *check, Result result, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+// Adds a failed row for a request that failed. `when` comes before its message.
+void exam_add_failure(Exam *exam, const char *check, const Outcome *outcome, const char *when);
+// Takes over the object, and gives its members to the latest row.
+void exam_note(Exam *exam, json_t *members);
+void exam_free(Exam *exam);
+
+// files.c
+Shape read_shape(const char *path);
+void check_files(Exam *exam, Trial *trial, const char *home, const char *name_or_path);
+
+// workings.c
+bool check_load(Exam *exam, Trial *trial);
+void check_self(Exam *exam, Trial *trial);
+void check_decode(Exam *exam, Trial *trial);
+// Gets the logits after the first `count` of `tokens` from what the worker has cached, and then
+// from nothing, and says whether they are the same.
+bool run_warm_and_cold(Trial *trial, const Tokens *tokens, size_t count, bool *same);
+
+// lengths.c
+// Starts on no boundary that would take it past the deadline, which is in uv_hrtime's time.
+void check_lengths(Exam *exam, Trial *trial, uint32_t chunk_length, uint64_t deadline);
+
+// compare.c
+void collect_logits(Exam *exam, Trial *trial);
+// Adds a row to each exam that has logits.
+void compare_exams(Exam *exams, size_t count);

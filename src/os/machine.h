@@ -1,0 +1,35 @@
+// What this computer is and has. Text lives in the arena, and is "" where it is not known.
+// `root` comes before the path of every system file: "" for this machine.
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+typedef struct {
+    const char *system, *architecture;
+    const char *cpu;
+    const char *instruction_sets; // those that matter to inference, with spaces between
+    uint64_t memory, available_memory;
+} Machine;
+
+bool machine_describe(Arena *arena, const char *root, Machine *machine, Error *error);
+
+// The name of the kernels that a worker will choose, which fails as that choice would.
+const char *machine_kernels(Arena *arena, Error *error);
+
+// Other programs' files, which are looked for and never loaded or run. NULL if there is none.
+typedef struct {
+    const char *onnx_runtime;
+    const char *missing_onnx_runtime; // what BELAY_ORT_LIBRARY names, if that is no file
+    const char *flm;
+} Runtimes;
+
+bool machine_find_runtimes(Arena *arena, const char *root, Runtimes *runtimes, Error *error);
+
+// Who and where the user is, in each form that the system knows.
+typedef struct {
+    const char *folders[2]; // the user's home
+    const char *names[4];   // of the user and the host
+} Identity;
+
+bool machine_identify(Arena *arena, Identity *identity, Error *error);

@@ -1,0 +1,149 @@
+#include "os/machine.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include "os/cpu.h"
+#include "os/environment.h"
+#include "os/file.h"
+#include "os/system_file.h"
+
+static const char *cpu_name(SystemFiles *files, const char *cpuinfo) {
+    const char *name = system_field(files, cpuinfo, "model name");
+    uv_cpu_info_t *cpus;
+    int count;
+    // On Arm the file has only part numbers, which libuv can name.
+    if (*name || uv_cpu_info(&cpus, &count) < 0) return name;
+    if (count && cpus->model) name = system_printf(files, "%s", cpus->model);
+    uv_free_cpu_info(cpus, count);
+    return name;
+}
+
+static const char *instruction_sets(SystemFiles *files, const char *cpuinfo) {
+    static const char *const notable[] = {
+        "sse4_2",      "avx",      "avx2",  "fma",     "f16c",    "avx_vnni", "avx512f", "avx512bw",
+        "avx512_vnni", "amx_int8", "asimd", "asimdhp", "asimddp", "i8mm",     "sve",     "sme",
+    };
+    const char *all = system_printf(files, " %s %s ", system_field(files, cpuinfo, "flags"),
+                                    system_field(files, cpuinfo, "Features"));
+    const char *found = "";
+    for (size_t i = 0; i < COUNT_OF(notable); i++)
+        if (strstr(all, system_printf(files, " %s ", notable[i])))
+            found = system_printf(files, "%s%s%s", found, *found ? " " : "", notable[i]);
+    return found;
+}
+
+static uint64_t kibibytes(SystemFiles *files, const char *meminfo, const char *key) {
+    return strtoull(system_field(files, meminfo, key), NULL, 10) << 10;
+}
+
+bool machine_describe(Arena *arena, const char *root, Machine *machine, Error *error) {
+    SystemFiles files = {.arena = arena, .root = root};
+    uv_utsname_t kernel = {0};
+    uv_os_uname(&kernel);
+    const char *release =
+        system_field(&files, system_read(&files, "/etc", "os-release"), "PRETTY_NAME");
+    const char *cpuinfo = system_read(&files, "/proc", "cpuinfo");
+    const char *meminfo = system_read(&files, "/proc", "meminfo");
+    *machine = (Machine){
+        .system = system_printf(&files, "%s%s%s %s", release, *release ? ", " : "", kernel.sysname,
+                                kernel.release),
+        .architecture = system_printf(&files, "%s", kernel.machine),
+        .cpu = cpu_name(&files, cpuinfo),
+        .instruction_sets = instruction_sets(&files, cpuinfo),
+        .memory = kibibytes(&files, meminfo, "MemTotal"),
+        .available_memory = kibibytes(&files, meminfo, "MemAvailable"),
+    };
+    if (!machine->memory) {
+        machine->memory = uv_get_total_memory();
+        machine->available_memory = uv_get_free_memory();
+    }
+    return !files.failed || FAIL_MEMORY(error);
+}
+
+// The host cannot see the table of kernels, so a test holds this to it.
+const char *machine_kernels(Arena *arena, Error *error) {
+    const char *best = cpu_has_avx2() ? "avx2" : "scalar", *wanted;
+    if (!environment_get(arena, "BELAY_ISA", &wanted, error)) return NULL;
+    if (!wanted) return best;
+    if (strcmp(wanted, best) == 0 || strcmp(wanted, "scalar") == 0) return wanted;
+    error_set(error, ERROR_INVALID,
+              "BELAY_ISA is \"%s\"; unset it, or use one that this CPU has:%s scalar", wanted,
+              cpu_has_avx2() ? " avx2" : "");
+    return NULL;
+}
+
+static const char *variable(SystemFiles *files, const char *name) {
+    const char *value;
+    Error error;
+    files->failed |= !environment_get(files->arena, name, &value, &error);
+    return value ? value : "";
+}
+
+static bool is_file(const char *path) {
+    FileInfo info;
+    Error ignored;
+    return file_info(path, &info, &ignored) && !info.is_folder;
+}
+
+static const char *onnx_runtime_in(SystemFiles *files, const char *folder) {
+    for (const char *const *entry = system_list(files, folder); *entry; entry++)
+        if (slice_starts_with(slice_of(path_name(*entry)), slice_of("libonnxruntime.so")) &&
+            is_file(system_printf(files, "%s%s", files->root, *entry)))
+            return *entry;
+    return NULL;
+}
+
+static const char *flm_in(SystemFiles *files, const char *folder) {
+    const char *path = system_printf(files, "%s/flm", folder);
+    const char *rooted = system_printf(files, "%s%s", files->root, path);
+    return is_file(rooted) && access(rooted, X_OK) == 0 ? path : NULL;
+}
+
+// Looks in each of the folders of a list such as PATH.
+static const char *search(SystemFiles *files, const char *folders,
+                          const char *(*look)(SystemFiles *files, const char *folder)) {
+    const char *found = NULL;
+    for (size_t size; *folders && !found; folders += size + (folders[size] == ':')) {
+        size = strcspn(folders, ":");
+        if (size) found = look(files, system_printf(files, "%.*s", (int)size, folders));
+    }
+    return found;
+}
+
+bool machine_find_runtimes(Arena *arena, const char *root, Runtimes *runtimes, Error *error) {
+    static const char usual[] = "/usr/local/lib:/usr/local/lib64:/usr/lib:/usr/lib64:"
+                                "/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:"
+                                "/opt/onnxruntime/lib";
+    SystemFiles files = {.arena = arena, .root = root};
+    *runtimes = (Runtimes){.flm = search(&files, variable(&files, "PATH"), flm_in)};
+    const char *named = variable(&files, "BELAY_ORT_LIBRARY");
+    const char *folders =
+        system_printf(&files, "%s:%s", variable(&files, "LD_LIBRARY_PATH"), usual);
+    if (!*named)
+        runtimes->onnx_runtime = search(&files, folders, onnx_runtime_in);
+    else if (is_file(system_printf(&files, "%s%s", root, named)))
+        runtimes->onnx_runtime = named;
+    else
+        runtimes->missing_onnx_runtime = named;
+    return !files.failed || FAIL_MEMORY(error);
+}
+
+bool machine_identify(Arena *arena, Identity *identity, Error *error) {
+    SystemFiles files = {.arena = arena, .root = ""};
+    char host[UV_MAXHOSTNAMESIZE] = "";
+    size_t size = sizeof host;
+    uv_os_gethostname(host, &size);
+    uv_passwd_t account = {0};
+    bool has_account = uv_os_get_passwd(&account) == 0;
+    *identity = (Identity){
+        .folders = {variable(&files, "HOME"),
+                    system_printf(&files, "%s", has_account ? account.homedir : "")},
+        .names = {variable(&files, "USER"), variable(&files, "LOGNAME"),
+                  system_printf(&files, "%s", has_account ? account.username : ""),
+                  system_printf(&files, "%s", host)},
+    };
+    if (has_account) uv_os_free_passwd(&account);
+    return !files.failed || FAIL_MEMORY(error);
+}
