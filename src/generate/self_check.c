@@ -1,108 +1,144 @@
 #include "generate/self_check.h"
 
 #include "generate/context.h"
-#include "generate/prompt.h"
-
-#define INSTRUCTION "Repeat this text exactly:\n\n"
-#define PASSAGE                                                                                  \
-    "On Tuesday, Marta carried 47 green lanterns past the old harbour, while a quiet violinist " \
-    "counted copper spoons under the bridge and forgot his purple umbrella."
+#include "generate/self_check_text.h"
 
 enum {
-    MOST_WORK = 300,   // tokens run, over both paths
-    FEWEST_SCORED = 8, // with less room than this, nothing can be judged
-    UNSCORED = 2,      // a sound model may open its answer in other words
+    MOST_WORK = 300,  // tokens run, over all texts and both paths
+    SINGLE_STEPS = 8, // the end of each text is run again, token by token
 };
-#define MOST_COPY_LOSS 1.0 // nats for each token
-#define MOST_PATH_GAP 0.5  // nats, on any one token
+
+// In nats. docs/self-check.md has the measurements behind these.
+#define MOST_WORD_LOSS 4.0 // a word counts for no more, so that one quirk cannot fail a model
+#define MOST_PATH_GAP 0.25
+
+// The better a model copies, the more is excused: a sound one that is tuned for chat or for another
+// language may be poor at plain English. A variant fails if it is over all the limits of a row.
+static const struct {
+    double copy_loss, phrase_loss, text_loss;
+    const char *symptom;
+} limits[] = {
+    {1.5, -INFINITY, -INFINITY, "it cannot copy a sentence"},
+    {0.03, 0.8, -INFINITY, "it cannot complete common English phrases"},
+    {0.15, 0.3, 0.56, "it is poor both at copying a sentence and at predicting English"},
+};
 
 typedef struct {
-    Tokens tokens;
-    size_t first; // of the scored tokens
-    bool is_chat;
-} Exchange;
+    CheckText chat_copy, plain_copy, phrases;
+} Texts;
 
-static bool encode_question(Runtime *runtime, Slice passage, Exchange *exchange, Error *error) {
-    Request request =
-        request_new(OPERATION_ENCODE, exchange->is_chat ? INPUT_MESSAGES : INPUT_TEXT);
-    buffer_printf(&request.text, INSTRUCTION "%.*s%s", (int)passage.size, passage.data,
-                  exchange->is_chat ? "" : "\n\n");
-    request.messages = json_pack("[{ssss}]", "role", "user", "content", request.text.data);
-    request.variables = json_pack("{sb}", "enable_thinking", false);
-    Prompt prompt = {0};
-    bool ok =
-        request.messages ? prompt_encode(runtime, &request, &prompt, error) : FAIL_MEMORY(error);
-    request_free(&request);
-    tokens_free(&exchange->tokens);
-    exchange->tokens = prompt.tokens;
-    exchange->first = prompt.tokens.count + UNSCORED;
-    return ok &&
-           prompt_append_plain(runtime, passage, !exchange->is_chat, &exchange->tokens, error) &&
-           prompt_check_ids(runtime, &exchange->tokens, error);
+// A loss of 0 was not measured.
+typedef struct {
+    double copy_loss, phrase_loss; // for each scored word
+    double text_loss;              // for each byte of the phrases, their cues included
+    double path_gap;               // for each single step, in the worst text
+    size_t tokens;
+} Findings;
+
+static size_t room_after(size_t room, const CheckText *text) {
+    return room - MIN(room, text->tokens.count ? text->tokens.count + SINGLE_STEPS : 0);
 }
 
-// Drops words from the passage until the exchange fits the budget and the model's context.
-static bool compose(Runtime *runtime, Exchange *exchange, Error *error) {
-    for (Slice passage = slice_of(PASSAGE); passage.size;) {
-        if (!encode_question(runtime, passage, exchange, error)) return false;
-        size_t count = exchange->tokens.count;
-        if (count < exchange->first + FEWEST_SCORED) break;
-        if (2 * count - exchange->first <= MOST_WORK &&
-            count <= runtime->engine->limits.longest_context)
-            return true;
-        while (passage.size && passage.data[--passage.size] != ' ') continue;
+// The plain copy gets its share first, since only it can tell a bad template from a bad variant.
+static bool compose(Runtime *runtime, Texts *texts, Error *error) {
+    size_t room = MOST_WORK - SINGLE_STEPS;
+    if (!check_text_plain_copy(runtime, room, &texts->plain_copy, error)) return false;
+    room = room_after(room, &texts->plain_copy);
+    return check_text_phrases(runtime, room, &texts->phrases, error) &&
+           check_text_chat_copy(runtime, room_after(room, &texts->phrases), &texts->chat_copy,
+                                error);
+}
+
+typedef struct {
+    double per_word, per_byte;
+} Loss;
+
+// `logprobs` starts at the first scored word.
+static Loss loss_of(const CheckText *text, const float *logprobs) {
+    size_t first = text->words[0].begin;
+    Loss loss = {0};
+    for (size_t word = 0; word < text->word_count; word++) {
+        double nats = 0;
+        for (size_t i = text->words[word].begin; i < text->words[word].end; i++)
+            nats -= logprobs[i - first];
+        loss.per_word += MIN(nats, MOST_WORD_LOSS) / (double)text->word_count;
     }
-    return FAIL(error, ERROR_CONTEXT, "the self-check does not fit the model's context");
+    for (size_t i = first; i < text->tokens.count; i++)
+        loss.per_byte -= logprobs[i - first] / (double)text->bytes;
+    return loss;
 }
 
-static bool measure(Runtime *runtime, const Exchange *exchange, double *loss, double *gap,
+static bool measure(Runtime *runtime, const CheckText *text, Loss *loss, Findings *findings,
                     Error *error) {
-    float together[MOST_WORK], singly[MOST_WORK];
-    const Tokens *tokens = &exchange->tokens;
+    const Tokens *tokens = &text->tokens;
+    *loss = (Loss){0};
+    if (!tokens->count) return true;
+    size_t first = text->words[0].begin, scored = tokens->count - first;
+    size_t steps = MIN(scored, SINGLE_STEPS);
+    float together[MOST_WORK], singly[SINGLE_STEPS];
     Context context;
-    bool ok =
-        context_open(runtime, &context, error) &&
-        context_score(runtime, &context, tokens, exchange->first, SIZE_MAX, together, error) &&
-        context_score(runtime, &context, tokens, exchange->first, 1, singly, error);
+    bool ok = context_open(runtime, &context, error) &&
+              context_score(runtime, &context, tokens, first, SIZE_MAX, together, error) &&
+              context_score(runtime, &context, tokens, tokens->count - steps, 1, singly, error);
     context_close(runtime, &context);
     guard_forget(&runtime->guard);
-    size_t count = tokens->count - exchange->first;
-    *loss = *gap = 0;
-    for (size_t i = 0; ok && i < count; i++) {
-        *loss -= MIN(together[i], singly[i]) / (double)count;
-        *gap = MAX(*gap, fabsf(together[i] - singly[i]));
-    }
-    return ok;
+    if (!ok) return false;
+    double gap = 0;
+    for (size_t i = 0; i < steps; i++) gap += fabsf(together[scored - steps + i] - singly[i]);
+    findings->path_gap = MAX(findings->path_gap, gap / (double)steps);
+    findings->tokens += tokens->count + steps;
+    *loss = loss_of(text, together);
+    return true;
 }
 
-static bool judge(Runtime *runtime, const Exchange *exchange, Buffer *report, Error *error) {
-    double loss, gap;
-    if (!measure(runtime, exchange, &loss, &gap, error)) return false;
-    if (report)
-        buffer_printf(report, "{\"copy_loss\":%.6g,\"path_gap\":%.6g,\"tokens\":%zu}", loss, gap,
-                      2 * exchange->tokens.count - exchange->first);
-    if (loss <= MOST_COPY_LOSS && gap <= MOST_PATH_GAP) return true;
-    runtime->fault = FAULT_SELF_CHECK;
-    if (gap > MOST_PATH_GAP)
-        return FAIL(error, ERROR_FAULT,
-                    "it failed the self-check: its prefill and one-token paths differ by %.2f nats",
-                    gap);
-    return FAIL(error, ERROR_FAULT,
-                "it failed the self-check: copying a passage cost %.2f nats a token, and a sound "
-                "model needs under %.2f",
-                loss, MOST_COPY_LOSS);
+// Returns NULL for a sound variant.
+static const char *symptom_of(const Findings *found) {
+    if (found->path_gap > MOST_PATH_GAP) return "its prefill and one-token paths disagree";
+    for (size_t i = 0; i < COUNT_OF(limits); i++)
+        if (found->copy_loss > limits[i].copy_loss && found->phrase_loss > limits[i].phrase_loss &&
+            found->text_loss > limits[i].text_loss)
+            return limits[i].symptom;
+    return NULL;
+}
+
+static bool examine(Runtime *runtime, const Texts *texts, Findings *found, Error *error) {
+    Loss chat, phrases, plain;
+    if (!measure(runtime, &texts->chat_copy, &chat, found, error) ||
+        !measure(runtime, &texts->phrases, &phrases, found, error))
+        return false;
+    found->copy_loss = chat.per_word;
+    found->phrase_loss = phrases.per_word;
+    found->text_loss = phrases.per_byte;
+    bool has_chat = texts->chat_copy.tokens.count;
+    if (has_chat && !symptom_of(found)) return true;
+    // The template may be at fault, so a variant is never blamed before it has tried without.
+    if (!measure(runtime, &texts->plain_copy, &plain, found, error)) return false;
+    found->copy_loss = has_chat ? MIN(chat.per_word, plain.per_word) : plain.per_word;
+    return true;
+}
+
+static void write_report(const Findings *found, Buffer *report) {
+    buffer_printf(report,
+                  "{\"copy_loss\":%.6g,\"phrase_loss\":%.6g,\"text_loss\":%.6g,"
+                  "\"path_gap\":%.6g,\"tokens\":%zu}",
+                  found->copy_loss, found->phrase_loss, found->text_loss, found->path_gap,
+                  found->tokens);
 }
 
 bool self_check(Runtime *runtime, Buffer *report, Error *error) {
-    if (!runtime_enter(runtime, (Progress){.phase = PHASE_CHECK}, error)) return false;
-    // A template that is missing, broken or too long is no fault of the device.
-    Exchange exchange = {.is_chat = true};
-    bool composed = compose(runtime, &exchange, error);
-    if (!composed) {
-        exchange.is_chat = false;
-        composed = compose(runtime, &exchange, error);
-    }
-    bool ok = composed ? judge(runtime, &exchange, report, error) : error->code == ERROR_CONTEXT;
-    tokens_free(&exchange.tokens);
-    return ok;
+    Texts texts = {0};
+    Findings found = {0};
+    bool measured = runtime_enter(runtime, (Progress){.phase = PHASE_CHECK}, error) &&
+                    compose(runtime, &texts, error) && examine(runtime, &texts, &found, error);
+    tokens_free(&texts.chat_copy.tokens);
+    tokens_free(&texts.plain_copy.tokens);
+    tokens_free(&texts.phrases.tokens);
+    if (!measured) return false;
+    if (report) write_report(&found, report);
+    const char *symptom = symptom_of(&found);
+    if (!symptom) return true;
+    runtime->fault = FAULT_SELF_CHECK;
+    return FAIL(error, ERROR_FAULT,
+                "it failed the self-check: %s (copy loss %.2f, phrase loss %.2f, path gap %.2f)",
+                symptom, found.copy_loss, found.phrase_loss, found.path_gap);
 }

@@ -1,5 +1,5 @@
-// A variant proves itself without a reference: made to repeat a passage, a working model finds the
-// copy very likely, and its prefill and one-token paths agree.
+// A variant proves itself without a reference: a working model finds the copy of a passage very
+// likely, knows how stock phrases end, and says the same by its prefill and one-token paths.
 #pragma once
 
 #include "generate/runtime.h"
