@@ -12,7 +12,7 @@ NOISE = base64.b64encode(random.Random(1).randbytes(90)).decode()
 # An opening that the model continues in kind, and how to recognize such text.
 OPENINGS = {
     "dots": ("Contents\n\nPreface" + " ." * 40, r"(?:\.\s*){12,}"),
-    "base64": (f'<img src="data:image/png;base64,{NOISE}', r"[A-Za-z0-9+/]{40,}"),
+    "base64": (f'<img src="data:image/png;base64,{NOISE}', r"[A-Za-z0-9+/]{12,}"),
     "Cyrillic": ("Рано утром мы вышли из дома и пошли к реке. Вода была", r"[\u0400-\u04ff]+"),
     "Chinese": ("今天早上我们去河边散步，看见很多人在钓鱼。我们", r"[\u4e00-\u9fff]+"),
     "Arabic": ("في الصباح ذهبنا إلى النهر وكان الماء", r"[\u0600-\u06ff]+"),

@@ -38,15 +38,15 @@ def cached(name, make):
     return path
 
 
-def smollm():
+def smollm(repository=SMOLLM):
     def download(folder):
         from huggingface_hub import hf_hub_download
 
         for name in SMOLLM_FILES:
-            hf_hub_download(SMOLLM, name, local_dir=folder)
+            hf_hub_download(repository, name, local_dir=folder)
         shutil.rmtree(folder / ".cache", ignore_errors=True)
 
-    return cached(SMOLLM.split("/")[1], download)
+    return cached(repository.split("/")[1], download)
 
 
 def _download_llama_cpp_archive(folder):
