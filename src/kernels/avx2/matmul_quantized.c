@@ -6,7 +6,7 @@
 
 #include "kernels/avx2/unpack.h"
 
-enum { TILE_TOKENS = 4, PANEL_COLUMNS = 1024, PREFETCH_BYTES = 512, CACHE_LINE = 64 };
+enum { TILE_TOKENS = 4, PANEL_COLUMNS = 1024, PREFETCH_BYTES = 256, CACHE_LINE = 64 };
 
 // Stops the compiler from regrouping a chain of sums, which would spill the registers.
 #define PIN(vector) __asm__("" : "+x"(vector))
