@@ -13,12 +13,7 @@ static int compare(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
-static double median(double *values) {
-    qsort(values, STEPS, sizeof *values, compare);
-    return values[STEPS / 2];
-}
-
-// The context is short, so the steps are the quickest that the model has.
+// Sets the median check against the quickest step, so that a busy machine cannot flatter it.
 static bool measure(Engine *engine, Sequence *sequence, Guard *guard, Error *error) {
     double step_us[STEPS], guard_us[STEPS];
     for (Token token = 0; token < STEPS; token++) {
@@ -30,7 +25,9 @@ static bool measure(Engine *engine, Sequence *sequence, Guard *guard, Error *err
         guard_us[token] = (double)(uv_hrtime() - stepped) / 1e3;
         step_us[token] = (double)(stepped - began) / 1e3;
     }
-    double step = median(step_us), check = median(guard_us);
+    qsort(step_us, STEPS, sizeof *step_us, compare);
+    qsort(guard_us, STEPS, sizeof *guard_us, compare);
+    double step = step_us[0], check = guard_us[STEPS / 2];
     printf("%zu logits, %s: decode step %.0f us, guard %.1f us, %.2f%%\n", guard->vocabulary,
            guard->kernels->name, step, check, 100 * check / step);
     return true;

@@ -150,6 +150,9 @@ void failover_refusal(Job *job, const Error *error) {
         return;
     }
     report_skip(job, job->current, error->message);
+    // This goes to the server's log, and a template's message may quote the prompt.
+    const char *reason =
+        error->code == ERROR_TEMPLATE ? "its chat template is missing or fails" : error->message;
     error_set(&job->last_error, error->code, "variant %zu (%s) cannot serve this: %s",
-              job->current + 1, name_of(job, job->current), error->message);
+              job->current + 1, name_of(job, job->current), reason);
 }

@@ -1,5 +1,6 @@
 """Models that go bad in the middle of a reply, or never load, under the released program."""
 
+import json
 import os
 from itertools import count
 
@@ -8,6 +9,7 @@ import pytest
 from support.rig import MODEL, UNCHECKED, attempt, faults_of, served_by, variants_of
 from support.routes import ROUTES, error_of, is_openai
 from support.scripted import smallest_tokens, usual_tokens, write_scripted
+from support.tiny import write_json
 from support.tiny_vocabulary import vocabulary
 
 TEXT = "Up the leader climbs:€ü日<END!>9"
@@ -120,9 +122,31 @@ def test_token_ids_never_go_to_another_tokenizer(rig, scripted):
     assert skipped["variant"] == 2 and "tokenizer" in skipped["reason"]
 
 
+@pytest.mark.parametrize(
+    ("file", "change", "reason"),
+    [
+        ("config.json", {"max_position_embeddings": 8}, "context holds 8"),
+        (
+            "tokenizer_config.json",
+            {"chat_template": "{{ raise_exception(messages[0].content) }}"},
+            "Go on",
+        ),
+    ],
+)
+def test_variant_that_cannot_take_the_request_is_skipped(rig, scripted, file, change, reason):
+    first = scripted()
+    write_json(first / file, json.loads((first / file).read_text()) | change)
+    rig.install(first, scripted())
+    server = rig.serve(*UNCHECKED)
+    reply = say(server)
+    (skipped,) = reply.last["belay"]["skipped"]
+    assert reply.text == TEXT and not faults_of(reply) and reason in skipped["reason"]
+    assert variants_of(server)[0]["state"] == "ready"
+    assert "variant 1 (v1) cannot serve this" in server.log() and "Go on" not in server.log()
+
+
 def cut_short(folder):
     os.truncate(folder / "model.safetensors", 5000)
-    return folder
 
 
 def test_variant_that_does_not_load_is_passed_over(rig, scripted):
