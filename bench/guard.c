@@ -34,13 +34,10 @@ static bool measure(Engine *engine, Sequence *sequence, Guard *guard, Error *err
 }
 
 static bool measure_engine(Engine *engine, Error *error) {
-    Guard guard;
-    if (!guard_init(&guard, kernels_choose(error), engine->limits.vocabulary))
-        return FAIL_MEMORY(error);
+    Guard guard = guard_new(kernels_choose(error), engine->limits.vocabulary);
     Sequence *sequence = engine->open(engine, NULL, error);
     bool ok = sequence && measure(engine, sequence, &guard, error);
     if (sequence) engine->close(engine, sequence);
-    guard_free(&guard);
     return ok;
 }
 

@@ -1,24 +1,33 @@
 #include "generate/guard.h"
 
-#include <stdlib.h>
+#include "base/hash.h"
 
 enum { SHORTEST_CYCLE = 192, FEWEST_TURNS = 3, LONGEST_PERIOD = 512 };
 
-bool guard_init(Guard *guard, const Kernels *kernels, size_t vocabulary) {
-    *guard = (Guard){kernels, vocabulary, malloc(vocabulary * sizeof(float)), NO_TOKEN};
-    return guard->previous;
-}
-
-void guard_free(Guard *guard) {
-    free(guard->previous);
+Guard guard_new(const Kernels *kernels, size_t vocabulary) {
+    return (Guard){.kernels = kernels, .vocabulary = vocabulary, .previous_fed = NO_TOKEN};
 }
 
 void guard_forget(Guard *guard) {
     guard->previous_fed = NO_TOKEN;
 }
 
+// A copy of the row would be out of the cache after each step, and cost more than all the rest.
+// The lanes let the multiplications overlap.
+static uint64_t hash_row(const float *row, size_t count) {
+    enum { LANES = 8, BLOCK = 2 * LANES };
+    uint64_t lanes[LANES] = {0};
+    for (; count >= BLOCK; row += BLOCK, count -= BLOCK)
+        for (size_t i = 0; i < LANES; i++) {
+            uint64_t word;
+            memcpy(&word, row + 2 * i, sizeof word);
+            word = (word ^ lanes[i]) * 0x9e3779b97f4a7c15U;
+            lanes[i] = word << 29 | word >> 35;
+        }
+    return hash_bytes(hash_bytes(0, lanes, sizeof lanes), row, count * sizeof *row);
+}
+
 FaultKind guard_check(Guard *guard, const float *logits, Token fed, Error *error) {
-    size_t bytes = guard->vocabulary * sizeof *logits;
     RowSummary row = guard->kernels->summarize(logits, guard->vocabulary);
     if (!row.finite) {
         error_set(error, ERROR_FAULT, "the logits are not finite (NaN or infinity)");
@@ -29,12 +38,12 @@ FaultKind guard_check(Guard *guard, const float *logits, Token fed, Error *error
                   row.ties, guard->vocabulary);
         return FAULT_FLAT;
     }
-    if (guard->previous_fed != NO_TOKEN && fed != guard->previous_fed &&
-        memcmp((const void *)logits, (const void *)guard->previous, bytes) == 0) {
+    uint64_t hash = hash_row(logits, guard->vocabulary);
+    if (guard->previous_fed != NO_TOKEN && fed != guard->previous_fed && hash == guard->previous) {
         error_set(error, ERROR_FAULT, "the logits are stale: a different token gave the same bits");
         return FAULT_STALE;
     }
-    memcpy(guard->previous, logits, bytes);
+    guard->previous = hash;
     guard->previous_fed = fed;
     return FAULT_NONE;
 }

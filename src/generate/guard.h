@@ -8,12 +8,11 @@
 typedef struct {
     const Kernels *kernels;
     size_t vocabulary;
-    float *previous;    // the sequence's last row
+    uint64_t previous;  // the hash of the sequence's last row
     Token previous_fed; // the token that it followed, or NO_TOKEN
 } Guard;
 
-bool guard_init(Guard *guard, const Kernels *kernels, size_t vocabulary);
-void guard_free(Guard *guard);
+Guard guard_new(const Kernels *kernels, size_t vocabulary);
 // The next row does not follow the last one.
 void guard_forget(Guard *guard);
 // `fed` is the token that the row follows. Says what is wrong with a row that fails.

@@ -48,8 +48,8 @@ static bool load_engine_parts(Runtime *runtime, EngineLoader *load_engine, Error
     if (!kernels || !context_open(runtime, &runtime->context, error) ||
         !sampling_of_model(runtime->checkpoint, &runtime->model_sampling, error))
         return false;
-    if (!guard_init(&runtime->guard, kernels, engine->limits.vocabulary) ||
-        !sampler_init(&runtime->sampler, kernels, engine->limits.vocabulary))
+    runtime->guard = guard_new(kernels, engine->limits.vocabulary);
+    if (!sampler_init(&runtime->sampler, kernels, engine->limits.vocabulary))
         return FAIL_MEMORY(error);
     if (runtime->options.context_length <= engine->limits.context_length) return true;
     char notice[120];
@@ -82,7 +82,6 @@ void runtime_free(Runtime *runtime) {
         context_close(runtime, &runtime->context);
         runtime->engine->free(runtime->engine);
     }
-    guard_free(&runtime->guard);
     sampler_free(&runtime->sampler);
     if (runtime->template) chat_template_free(runtime->template);
     if (runtime->tokenizer) tokenizer_free(runtime->tokenizer);

@@ -10,12 +10,10 @@ enum { LONGEST_ROW = 70 }; // several vectors, and every length of a tail
 // The verdict on a row with no row before it, on which all instruction sets must agree.
 static void assert_verdict(const float *row, size_t size, FaultKind expected) {
     for (size_t i = 0; kernels_at(i); i++) {
-        Guard guard;
+        Guard guard = guard_new(kernels_at(i), size);
         Error error = {0};
-        assert_true(guard_init(&guard, kernels_at(i), size));
         assert_int_equal(guard_check(&guard, row, 0, &error), expected);
         assert_int_equal(error.code, expected ? ERROR_FAULT : ERROR_NONE);
-        guard_free(&guard);
     }
 }
 
@@ -53,9 +51,8 @@ TEST(equal_bits_are_stale_only_after_a_different_token) {
     Random random = {.seed = 3};
     float row[LONGEST_ROW];
     random_floats(&random, row, LONGEST_ROW, 9);
-    Guard guard;
+    Guard guard = guard_new(&scalar_kernels, LONGEST_ROW);
     Error error;
-    assert_true(guard_init(&guard, &scalar_kernels, LONGEST_ROW));
     assert_int_equal(guard_check(&guard, row, 5, &error), FAULT_NONE);
     assert_int_equal(guard_check(&guard, row, 5, &error), FAULT_NONE);
     assert_int_equal(guard_check(&guard, row, 6, &error), FAULT_STALE);
@@ -66,7 +63,21 @@ TEST(equal_bits_are_stale_only_after_a_different_token) {
         assert_int_equal(guard_check(&guard, row, 100 + at, &error), FAULT_NONE);
     }
     assert_int_equal(guard_check(&guard, row, 7, &error), FAULT_STALE);
-    guard_free(&guard);
+}
+
+// Rows as alike as rows can be: zeros, with one round number in each place in turn.
+TEST(rows_that_differ_only_in_order_are_not_stale) {
+    enum { SIZE = 300 };
+    Guard guard = guard_new(&scalar_kernels, SIZE);
+    float row[SIZE] = {0};
+    Error error;
+    for (Token first = 0; first < SIZE; first++)
+        for (Token turn = 0; turn < 2 * first; turn++) {
+            Token at = turn % 2 ? turn / 2 : first;
+            row[at] = 2;
+            assert_int_equal(guard_check(&guard, row, at, &error), FAULT_NONE);
+            row[at] = 0;
+        }
 }
 
 TEST(a_cycle_is_long_after_192_tokens_and_three_turns) {
@@ -88,6 +99,7 @@ int main(void) {
         cmocka_unit_test(one_bad_value_anywhere_is_found),
         cmocka_unit_test(a_row_is_flat_when_half_of_it_ties_for_the_maximum),
         cmocka_unit_test(equal_bits_are_stale_only_after_a_different_token),
+        cmocka_unit_test(rows_that_differ_only_in_order_are_not_stale),
         cmocka_unit_test(a_cycle_is_long_after_192_tokens_and_three_turns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
