@@ -19,6 +19,7 @@ static const struct {
     const char *symptom;
 } limits[] = {
     {1.5, -INFINITY, -INFINITY, "it cannot copy a sentence"},
+    {0.25, 0.4, 0.57, "it is poor both at copying a sentence and at completing English phrases"},
     {0.1, 0.3, 0.6, "it is poor both at copying a sentence and at predicting English"},
     {0.05, 0.8, -INFINITY, "it cannot complete common English phrases"},
     {0.01, 1.2, 0.65, "it cannot predict ordinary English"},
