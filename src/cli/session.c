@@ -24,7 +24,6 @@ struct Session {
     bool catches_interrupts;
     Supervisor *supervisor;
     Model model;
-    uint32_t variant;
     Status status;
     char work[128];
     Wait wait;
@@ -44,9 +43,9 @@ Session *session_open(const char *home, Model *model, const Arguments *arguments
     session->loop.data = session;
     session->model = *model;
     *model = (Model){0};
-    session->variant = (uint32_t)flag_integer(arguments, FLAG_VARIANT, 0);
     session->status = status_new();
-    SupervisorSettings settings = {.home = home, .load = load};
+    SupervisorSettings settings = {
+        .home = home, .load = load, .variant = (uint32_t)flag_integer(arguments, FLAG_VARIANT, 0)};
     session->supervisor = supervisor_create(&session->loop, &settings, error);
     if (session->supervisor) return session;
     session_close(session);
@@ -156,16 +155,12 @@ static bool wait_for(Session *session, Job *job) {
 }
 
 bool session_run(Session *session, Request *request, Listener *listener, void *user, Error *error) {
-    request->variant = session->variant;
     begin_wait(session, listener, user, error);
     return wait_for(session, supervisor_submit(session->supervisor, &session->model, request,
                                                on_event, session, error));
 }
 
 bool session_load(Session *session, Error *error) {
-    Tokens none = {0};
-    // supervisor_load takes the first variant that works, so a chosen one gets a small request.
-    if (session->variant) return session_encode(session, slice_of(""), false, &none, error);
     begin_wait(session, NULL, NULL, error);
     return wait_for(
         session, supervisor_load(session->supervisor, &session->model, on_event, session, error));

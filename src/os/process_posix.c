@@ -3,41 +3,51 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { CHILD_CHANNEL = 3 };
 
-static int spawn(pid_t *pid, const char *program, const char *argument, int channel) {
-    posix_spawn_file_actions_t files;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&files);
-    posix_spawnattr_init(&attributes);
-    int status = posix_spawn_file_actions_adddup2(&files, channel, CHILD_CHANNEL);
-    if (!status) status = posix_spawn_file_actions_addopen(&files, 0, "/dev/null", O_RDONLY, 0);
-    if (!status) status = posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
-
-    // A group of its own keeps Ctrl-C from it. Also, should the parent die while the child is
-    // stopped, the kernel hangs up on the orphaned group.
-    sigset_t none, all;
+// Runs between fork and exec, so it makes only calls that are safe in a signal handler.
+static void become(const char *path, char *const *arguments, int channel) {
+    // A group of its own keeps Ctrl-C from it.
+    setpgid(0, 0);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (dup2(channel, CHILD_CHANNEL) < 0 || fcntl(CHILD_CHANNEL, F_SETFD, 0) < 0) return;
+#ifdef SYS_close_range
+    syscall(SYS_close_range, CHILD_CHANNEL + 1, ~0U, 0); // the host's sockets must close with it
+#endif
+    close(STDIN_FILENO);
+    open("/dev/null", O_RDONLY);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    for (int number = 1; number < NSIG; number++) signal(number, SIG_DFL);
+    sigset_t none;
     sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK |
-                                              POSIX_SPAWN_SETSIGDEF);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    execv(path, arguments);
+}
 
+// posix_spawn holds the parent until exec, and so for ever if the child is stopped before that.
+static int spawn(pid_t *pid, const char *program, const char *argument, int channel) {
     // This link still leads to the running program after an upgrade has replaced its file.
     const char *path = program ? program : "/proc/self/exe";
     char *arguments[] = {program ? (char *)program : program_invocation_name, (char *)argument,
                          NULL};
-    if (!status) status = posix_spawn(pid, path, &files, &attributes, arguments, environ);
-    posix_spawn_file_actions_destroy(&files);
-    posix_spawnattr_destroy(&attributes);
+    if (access(path, X_OK)) return errno;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before); // our handlers must not run in the child
+    *pid = fork();
+    int status = *pid < 0 ? errno : 0;
+    if (*pid == 0) {
+        become(path, arguments, channel);
+        _exit(127);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return status;
 }
 

@@ -74,6 +74,7 @@ struct Supervisor {
     uv_loop_t *loop;
     char *home, *worker_program;
     LoadOptions load;
+    uint32_t variant;
     Job *jobs; // oldest first
     Station *stations;
     uv_timer_t dispatcher, watchdog;

@@ -147,6 +147,7 @@ Supervisor *supervisor_create(uv_loop_t *loop, const SupervisorSettings *setting
     }
     supervisor->loop = loop;
     supervisor->load = settings->load;
+    supervisor->variant = settings->variant;
     uv_timer_init(loop, &supervisor->dispatcher);
     uv_timer_init(loop, &supervisor->watchdog);
     supervisor->dispatcher.data = supervisor->watchdog.data = supervisor;
@@ -172,6 +173,7 @@ void supervisor_close(Supervisor *supervisor) {
 static bool admit(Job *job, const Model *model, Error *error) {
     Request *request = &job->request;
     if (!request_check(request, error) || !model_copy(&job->model, model, error)) return false;
+    if (!request->variant) request->variant = job->supervisor->variant;
     if (request->variant > model->variant_count || !model->variant_count)
         return FAIL(error, ERROR_INVALID, "%s has no variant %u; they count from 1 to %zu",
                     model->name, (unsigned)request->variant, model->variant_count);

@@ -17,6 +17,7 @@ typedef struct {
     const char *home;           // for verdicts and the fault log
     const char *worker_program; // NULL is this program
     LoadOptions load;
+    uint32_t variant; // for jobs that name none; see Request
 } SupervisorSettings;
 
 // Never called from inside a supervisor_ or job_ function, and free to call them all. After DONE

@@ -136,7 +136,8 @@ def test_variant_counts_from_1_and_turns_failover_off(belay, model, pair):
 def test_serve_keeps_to_a_variant(serve, pair):
     server = serve(pair, "--variant", 2, "--no-self-check")
     body = {"model": pair, "prompt": "Hi", "stream": False, "options": {"num_predict": 1}}
-    assert server.post("/api/generate", body).json()["done"]
+    report = server.post("/api/generate", body).json()["belay"]
+    assert [entry["variant"] for entry in report["variants"]] == [2]
     assert "bad.gguf" not in server.log()
 
 

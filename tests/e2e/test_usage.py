@@ -63,7 +63,6 @@ def test_the_version(belay):
         ("serve m --port 65536", "from 0 to 65535"),
         ("serve m --port 0 --cors 2", "0|1"),
         ("serve m --port 0 --api-key=", "takes a value"),
-        ("serve --port 0 --variant 1", "needs a MODEL"),
         ("tokenize m text --file f", "not both"),
         ("bench m --max-tokens 0", "1 or more"),
     ],

@@ -97,7 +97,7 @@ def children(pid):
 
 
 def workers(pid):
-    """The children that are running as workers. Until then, stopping one stops its parent too."""
+    """The children that are running as workers."""
     found = []
     for child in children(pid):
         with suppress(FileNotFoundError, ProcessLookupError):

@@ -5,27 +5,19 @@
 static bool serve(const char *home, const Arguments *arguments, Error *error) {
     Model model = {0};
     if (arguments->count && !obtain_or_pull_model(home, arguments, &model, error)) return false;
-    uint64_t variant = flag_integer(arguments, FLAG_VARIANT, 0);
-    if (variant && model.variants) {
-        model.variants += variant - 1;
-        model.variant_count = 1;
-    }
     ServerSettings settings = {
         .host = flag_text(arguments, FLAG_HOST, DEFAULT_HOST),
         .port = (int)flag_integer(arguments, FLAG_PORT, DEFAULT_PORT),
         .any_origin = flag_is_on(arguments, FLAG_CORS),
         .api_key = flag_text(arguments, FLAG_API_KEY, NULL),
         .model = arguments->count ? &model : NULL,
-        .supervisor = {.home = home, .load = flags_load_options(arguments)},
+        .supervisor = {.home = home,
+                       .load = flags_load_options(arguments),
+                       .variant = (uint32_t)flag_integer(arguments, FLAG_VARIANT, 0)},
     };
     bool ok = server_run(&settings, error);
     model_free(&model);
     return ok;
-}
-
-static bool check_usage(const Arguments *arguments, Error *error) {
-    return arguments->count || !arguments->flags[FLAG_VARIANT].given ||
-           FAIL(error, ERROR_INVALID, "--variant needs a MODEL");
 }
 
 const Command command_serve = {
@@ -38,5 +30,4 @@ const Command command_serve = {
     .most_words = 1,
     .flags = LOAD_FLAGS | ADDRESS_FLAGS | FLAG_BIT(FLAG_CORS),
     .run = serve,
-    .check_usage = check_usage,
 };
