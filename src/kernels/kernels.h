@@ -61,7 +61,6 @@ typedef struct {
     void (*rms_norm)(float *out, const float *x, const float *gain, size_t count, float epsilon);
     // out = silu(gate) * up
     void (*swiglu)(float *out, const float *gate, const float *up, size_t count);
-    // Clamps finite values to the range of a half.
     void (*narrow)(Half *out, const float *x, size_t count);
     // out = e^((x - shift) * scale)
     void (*exponentiate)(float *out, const float *x, size_t count, float shift, float scale);

@@ -20,6 +20,11 @@ static inline float float_from_bits(uint32_t bits) {
     return value;
 }
 
+// From -126 to 127.
+static inline float power_of_two(int exponent) {
+    return float_from_bits((uint32_t)(exponent + 127) << 23);
+}
+
 static inline float half_to_float(Half half) {
     uint32_t sign = (uint32_t)(half & 0x8000) << 16, rest = (uint32_t)(half & 0x7FFF) << 13;
     if ((half & 0x7C00) == 0x7C00) return float_from_bits(sign | 0x7F800000 | rest);

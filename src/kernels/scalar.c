@@ -139,10 +139,7 @@ static void swiglu(float *out, const float *gate, const float *up, size_t count)
 }
 
 static void narrow(Half *out, const float *x, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        bool too_large = isfinite(x[i]) && fabsf(x[i]) > HALF_MAX;
-        out[i] = half_from_float(too_large ? copysignf(HALF_MAX, x[i]) : x[i]);
-    }
+    for (size_t i = 0; i < count; i++) out[i] = half_from_float(x[i]);
 }
 
 static void exponentiate(float *out, const float *x, size_t count, float shift, float scale) {

@@ -28,22 +28,46 @@ typedef struct {
     float *queries, *scores, *sums;
 } Queries;
 
+// Returns the shift that brought the vector within the range of a half. Overwrites the vector.
+static int8_t narrow_to_fit(const Kernels *kernels, Half *out, float *x, size_t size) {
+    enum { BIAS = 127, NOT_FINITE = 255, LOWEST = -12, HIGHEST = 14 };
+    int32_t field = 0; // the exponent field of the largest value
+    for (size_t i = 0; i < size; i++) field = MAX(field, (int32_t)(float_bits(x[i]) >> 23 & 255));
+    int exponent = field && field != NOT_FINITE ? field - BIAS : 0;
+    int shift = exponent - MIN(MAX(exponent, LOWEST), HIGHEST);
+    for (size_t i = 0; shift && i < size; i++) x[i] *= power_of_two(-shift);
+    kernels->narrow(out, x, size);
+    return (int8_t)shift;
+}
+
+static bool has_shift(const int8_t shifts[PAGE_POSITIONS]) {
+    static const int8_t none[PAGE_POSITIONS];
+    return memcmp(shifts, none, sizeof none) != 0;
+}
+
+static void undo_shifts(float *factors, const int8_t *shifts, Span slots) {
+    for (size_t i = slots.begin; i < slots.end; i++) factors[i] *= power_of_two(shifts[i]);
+}
+
 static void store_head(const Job *job, size_t token, size_t head, Half *narrow) {
     const KvShape *shape = &job->shape->cache;
     const KvCache *cache = job->run->cache;
     size_t position = cache->length + token, size = shape->head_size, layer = job->step->layer;
     size_t page = position / PAGE_POSITIONS, slot = position % PAGE_POSITIONS;
     void *keys = kv_keys(cache, layer, page, head), *values = kv_values(cache, layer, page, head);
-    const float *key = row_at(job->keys, token) + head * size;
-    const float *value = row_at(job->values, token) + head * size;
+    float *key = row_at(job->keys, token) + head * size;
+    float *value = row_at(job->values, token) + head * size;
     if (shape->type == TYPE_F32) {
         for (size_t i = 0; i < size; i++) ((float *)keys)[i * PAGE_POSITIONS + slot] = key[i];
         memcpy((float *)values + slot * kv_value_width(shape), value, size * sizeof *value);
         return;
     }
-    job->step->kernels->narrow(narrow, key, size);
+    const Kernels *kernels = job->step->kernels;
+    KvShifts *shifts = kv_shifts(cache, layer, page, head);
+    shifts->keys[slot] = narrow_to_fit(kernels, narrow, key, size);
     for (size_t i = 0; i < size; i++) ((Half *)keys)[i * PAGE_POSITIONS + slot] = narrow[i];
-    job->step->kernels->narrow((Half *)values + slot * kv_value_width(shape), value, size);
+    shifts->values[slot] =
+        narrow_to_fit(kernels, (Half *)values + slot * kv_value_width(shape), value, size);
 }
 
 static void store(void *context, size_t head, unsigned thread) {
@@ -104,13 +128,18 @@ static void attend_page(const Job *job, Queries *q, size_t page, size_t next_pag
         .accumulate = true,
         .upcoming = kv_values(cache, layer, next_page, q->head),
     };
+    const KvShifts *shifts = kv_shifts(cache, layer, page, q->head);
+    bool keys_shifted = has_shift(shifts->keys), values_shifted = has_shift(shifts->values);
     // The slots that all queries see go through one product; each adds its own before and after.
     Span shared = {newest.begin, MAX(oldest.end, newest.begin)};
     for (size_t i = 0; i < q->count; i++) {
         Span own = span_of(job->shape, q->positions[i], page);
         if (own.begin >= own.end) continue;
-        kernels->softmax_tile(q->scores + i * PAGE_POSITIONS, own.begin, own.end, &q->softmax[i],
-                              q->sums + i * width, width);
+        float *scores = q->scores + i * PAGE_POSITIONS;
+        if (keys_shifted) undo_shifts(scores, shifts->keys, own);
+        kernels->softmax_tile(scores, own.begin, own.end, &q->softmax[i], q->sums + i * width,
+                              width);
+        if (values_shifted) undo_shifts(scores, shifts->values, own);
         add_values(job, q, values, i, 1, (Span){own.begin, MIN(own.end, shared.begin)});
     }
     add_values(job, q, values, 0, q->count, shared);

@@ -14,7 +14,8 @@ static size_t key_bytes(const KvShape *shape) {
 }
 
 static size_t head_bytes(const KvShape *shape) {
-    return key_bytes(shape) + weight_row_bytes(shape->type, kv_value_width(shape) * PAGE_POSITIONS);
+    return sizeof(KvShifts) + key_bytes(shape) +
+           weight_row_bytes(shape->type, kv_value_width(shape) * PAGE_POSITIONS);
 }
 
 static void release(KvPage *page) {
@@ -76,9 +77,13 @@ bool kv_share(KvCache *copy, const KvCache *cache, Error *error) {
     return true;
 }
 
+KvShifts *kv_shifts(const KvCache *cache, size_t layer, size_t page, size_t head) {
+    uint8_t *data = cache->pages[page * cache->layers + layer]->data;
+    return (KvShifts *)(data + head * head_bytes(&cache->shapes[layer]));
+}
+
 uint8_t *kv_keys(const KvCache *cache, size_t layer, size_t page, size_t head) {
-    return cache->pages[page * cache->layers + layer]->data +
-           head * head_bytes(&cache->shapes[layer]);
+    return (uint8_t *)(kv_shifts(cache, layer, page, head) + 1);
 }
 
 uint8_t *kv_values(const KvCache *cache, size_t layer, size_t page, size_t head) {

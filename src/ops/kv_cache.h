@@ -13,6 +13,11 @@ typedef struct {
     WeightType type; // F16 or F32
 } KvShape;
 
+// A key or value beyond the range of halves is stored divided by 2^shift. Nearly always all are 0.
+typedef struct {
+    int8_t keys[PAGE_POSITIONS], values[PAGE_POSITIONS];
+} KvShifts;
+
 typedef struct {
     const KvShape *shapes; // of each layer; borrowed
     size_t layers;
@@ -28,6 +33,7 @@ void kv_keep(KvCache *cache, size_t length);
 // Makes the empty `copy` share the pages of `cache`.
 bool kv_share(KvCache *copy, const KvCache *cache, Error *error);
 
+KvShifts *kv_shifts(const KvCache *cache, size_t layer, size_t page, size_t head);
 uint8_t *kv_keys(const KvCache *cache, size_t layer, size_t page, size_t head);
 uint8_t *kv_values(const KvCache *cache, size_t layer, size_t page, size_t head);
 

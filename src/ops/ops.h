@@ -46,8 +46,8 @@ void op_swiglu(Step *step, Rows out, Rows x, const Matrix *gate, const Matrix *u
 // The cosines, then the sines, for each row's position.
 Rows op_rope_angles(Step *step, const Rope *rope);
 void op_rope(Step *step, Rows x, size_t head_size, const Rope *rope, Rows angles);
-// Stores the keys and values in the cache of `step->layer`, and replaces each query with its
-// result.
+// Moves the keys and values into the cache of `step->layer`, which may overwrite them here, and
+// replaces each query with its result.
 void op_attention(Step *step, Rows queries, Rows keys, Rows values, const Attention *attention);
 // Takes the rows that need no logits out of play, moving the rest to the top of each of `rows`.
 void op_keep_outputs(Step *step, const Rows *rows, size_t count);

@@ -73,7 +73,9 @@ def trade(larger, smaller, factor):
 RESCALINGS = {
     "residual": enlarge_residual,
     "FFN product": trade("up", "down", 2.0**16),
-    "queries": trade("q", "k", 2.0**14),
+    "queries": trade("q", "k", 2.0**22),
+    "keys": trade("k", "q", 2.0**16),
+    "values": trade("v", "o", 2.0**18),
 }
 
 

@@ -43,10 +43,6 @@ static void narrow(Half *out, const float *x, size_t count) {
     size_t i = 0;
     for (; i + 8 <= count; i += 8) {
         __m256 value = _mm256_loadu_ps(x + i);
-        __m256 finite = _mm256_cmp_ps(magnitude(value), _mm256_set1_ps(INFINITY), _CMP_LT_OQ);
-        __m256 clamped = _mm256_min_ps(_mm256_max_ps(value, _mm256_set1_ps(-HALF_MAX)),
-                                       _mm256_set1_ps(HALF_MAX));
-        value = _mm256_blendv_ps(value, clamped, finite);
         _mm_storeu_si128((void *)(out + i), _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
     }
     scalar_kernels.narrow(out + i, x + i, count - i);
