@@ -107,15 +107,15 @@ static bool apply_scaling(RopePlan *plan) {
     Slice type = gguf_string(&loader->checkpoint->gguf, key);
     if (!type.data) type = json_slice(json_member(plan->section, "rope_type"));
     if (!type.data) type = json_slice(json_member(plan->section, "type"));
-    if (slice_is(type, "linear") || (!type.data && plan->has_factor))
+    if (!type.data) type = slice_of(plan->has_factor ? "linear" : "none");
+    if (slice_is(type, "linear"))
         for (size_t i = 0; i < plan->pairs; i++) stretch(plan, i, 1);
     else if (slice_is(type, "llama3"))
         apply_llama3(plan);
     else if (slice_is(type, "yarn"))
         apply_yarn(plan);
     // Dynamic scaling starts only beyond the context that the model declares.
-    else if (type.data && !slice_is(type, "default") && !slice_is(type, "none") &&
-             !slice_is(type, "dynamic"))
+    else if (!slice_is(type, "default") && !slice_is(type, "none") && !slice_is(type, "dynamic"))
         return loader_fail(loader, ERROR_UNSUPPORTED, "the RoPE scaling \"%.*s\" is not supported",
                            SLICE_ARGS(type));
     return true;

@@ -204,8 +204,10 @@ def test_a_long_wait_is_shown_and_then_erased(chat):
 
 
 def test_a_models_control_characters_do_not_reach_the_terminal(belay, terminal):
-    flags = ["Hi", "--max-tokens", 1500, "--temperature", 5, "--seed", 1]
-    reply = piped_reply(belay, *flags)
+    for seed in range(50):
+        flags = ["Hi", "--max-tokens", 1500, "--temperature", 5, "--seed", seed]
+        if "\x1b" in (reply := piped_reply(belay, *flags)):
+            break
     assert "\x1b" in reply, "the test needs a reply with an escape"
     screen = terminal(*flags)
     expected = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", lambda c: chr(0x2400 + ord(c[0])), reply)
