@@ -14,7 +14,8 @@ pytestmark = pytest.mark.slow
 
 CONTEXT = 512
 TEXT = "docs/build.md"  # of llama.cpp
-TEXT_LENGTH = 12_000  # characters
+# In characters. K types round activations more coarsely, and that noise needs more text.
+TEXT_LENGTH = {"real": 12_000, "wide": 30_000}
 
 
 def widen(source, folder):
@@ -64,7 +65,8 @@ def originals(smollm, llama_cpp_source, tmp_path_factory):
 )
 def test_perplexity(belay, originals, llama_cpp_source, tmp_path, model, mix, main_type):
     file, text = tmp_path / "model.gguf", tmp_path / "text"
-    text.write_text((llama_cpp_source / TEXT).read_text("utf-8")[:TEXT_LENGTH].strip(), "utf-8")
+    passage = (llama_cpp_source / TEXT).read_text("utf-8")[: TEXT_LENGTH[model]]
+    text.write_text(passage.strip(), "utf-8")
     llama_cpp.run(llama_cpp.program("llama-quantize"), originals[model], file, mix)
     types = [tensor.tensor_type.name for tensor in gguf.GGUFReader(file).tensors]
     assert max(set(types), key=types.count) == main_type
