@@ -2,10 +2,10 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <uv.h>
 
 #include "format/safetensors.h"
 #include "os/file.h"
+#include "os/folder.h"
 
 #define SHARD_INDEX "model.safetensors.index.json"
 #define SPLIT_SUFFIX "-%05u-of-%05u.gguf"
@@ -132,18 +132,15 @@ static bool open_shards(Checkpoint *checkpoint, json_t *weight_map, Error *error
 // Finds the folder's files with this ending. Later parts of a split GGUF do not count.
 static bool find_files(Checkpoint *checkpoint, const char *ending, const char **first,
                        size_t *count, Error *error) {
-    uv_fs_t fs;
-    uv_dirent_t entry;
-    int status = uv_fs_scandir(NULL, &fs, checkpoint->path, 0, NULL);
+    FolderEntries entries;
+    if (!folder_list(&checkpoint->arena, checkpoint->path, &entries, error)) return false;
     *count = 0;
-    while (status >= 0 && uv_fs_scandir_next(&fs, &entry) == 0) {
-        Slice name = slice_of(entry.name);
-        bool later_part = strstr(entry.name, "-of-") && !strstr(entry.name, "-00001-of-");
-        if (slice_ends_with(name, slice_of(ending)) && !later_part && !(*count)++)
-            *first = in_folder(checkpoint, entry.name, error);
+    for (size_t i = 0; i < entries.count; i++) {
+        const char *name = entries.names[i];
+        bool later_part = strstr(name, "-of-") && !strstr(name, "-00001-of-");
+        if (slice_ends_with(slice_of(name), slice_of(ending)) && !later_part && !(*count)++)
+            *first = in_folder(checkpoint, name, error);
     }
-    uv_fs_req_cleanup(&fs);
-    if (status < 0) return file_fail(error, "list", checkpoint->path, status);
     return !*count || *first;
 }
 
