@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-COMMON = ["protocol", "format", "os", "base"]
+COMMON = ["runtimes", "protocol", "format", "os", "base"]
 HOST = ["cli", "server", "supervisor", "store"]
 WORKER = ["worker", "vendor", "generate", "engine", "families", "ops", "kernels", "text"]
 FOLDERS = HOST + WORKER + COMMON

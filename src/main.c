@@ -3,6 +3,6 @@
 #include "worker/worker.h"
 
 int main(int argc, char **argv) {
-    if (argc == 2 && strcmp(argv[1], WORKER_ARGUMENT) == 0) return worker_main(cpu_engine_load);
+    if (argc == 2 && strcmp(argv[1], WORKER_ARGUMENT) == 0) return worker_main(engine_load);
     return cli_main(argc, argv);
 }

@@ -15,3 +15,17 @@ foreach(source ${suites} ${drivers})
 endforeach()
 
 target_link_options(allocation_sweep PRIVATE -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc)
+
+# Each file in stand_ins/ plays another maker's program, or with a name in `lib` its library.
+file(GLOB stand_ins CONFIGURE_DEPENDS stand_ins/*.c)
+foreach(source ${stand_ins})
+  get_filename_component(name ${source} NAME_WE)
+  if(name MATCHES "^lib")
+    add_library(${name} MODULE ${source})
+  else()
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE belay_host)
+  endif()
+  set_target_properties(${name} PROPERTIES PREFIX "" RUNTIME_OUTPUT_DIRECTORY stand_ins
+                                           LIBRARY_OUTPUT_DIRECTORY stand_ins)
+endforeach()

@@ -34,7 +34,7 @@ typedef struct {
 } Batch;
 
 struct Engine {
-    const char *name;
+    const char *device, *driver; // as a load's Done has them; the driver may be NULL
     EngineLimits limits;
     // A new sequence: empty, or with the positions of `original` if that is not NULL.
     Sequence *(*open)(Engine *engine, const Sequence *original, Error *error);
@@ -47,5 +47,9 @@ struct Engine {
 };
 
 // The checkpoint must outlive the engine. The heartbeat sounds during the load and every batch.
-Engine *cpu_engine_load(const Checkpoint *checkpoint, const LoadOptions *options,
-                        Heartbeat heartbeat, Error *error);
+typedef Engine *EngineLoader(const Checkpoint *checkpoint, const LoadOptions *options,
+                             Heartbeat heartbeat, Error *error);
+
+// The engine that the checkpoint is for.
+EngineLoader engine_load;
+EngineLoader cpu_engine_load;

@@ -161,6 +161,9 @@ static bool open_safetensors(Checkpoint *checkpoint, Error *error) {
 }
 
 static bool open_folder(Checkpoint *checkpoint, Error *error) {
+    if (!checkpoint_read_json(checkpoint, "genai_config.json", &checkpoint->genai, error))
+        return false;
+    if (checkpoint->genai) return true;
     if (!checkpoint_read_json(checkpoint, "config.json", &checkpoint->config, error) ||
         !open_safetensors(checkpoint, error))
         return false;
@@ -228,6 +231,7 @@ void checkpoint_close(Checkpoint *checkpoint) {
     for (CheckpointFile *file = checkpoint->files; file; file = file->next)
         mapping_close(&file->mapping);
     json_decref(checkpoint->config);
+    json_decref(checkpoint->genai);
     free(checkpoint->tensors);
     arena_free(&checkpoint->arena);
     free(checkpoint);
@@ -240,6 +244,8 @@ const Tensor *checkpoint_tensor(const Checkpoint *checkpoint, const char *name) 
 }
 
 Slice checkpoint_architecture(const Checkpoint *checkpoint) {
+    if (checkpoint->genai)
+        return json_slice(json_member(json_member(checkpoint->genai, "model"), "type"));
     return checkpoint->is_gguf ? gguf_string(&checkpoint->gguf, "general.architecture")
                                : json_slice(json_member(checkpoint->config, "model_type"));
 }

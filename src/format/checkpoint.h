@@ -1,4 +1,5 @@
-// A model's files, mapped and checked: a GGUF file or split set, or a Hugging Face folder.
+// A model's files, mapped and checked: a GGUF file or split set, or a Hugging Face folder. Of a
+// vendor's ONNX folder it holds only the settings.
 #pragma once
 
 #include "format/gguf.h"
@@ -16,6 +17,7 @@ typedef struct {
     bool is_gguf;
     Gguf gguf;       // a GGUF's metadata
     json_t *config;  // a folder's config.json; NULL if it holds only a tokenizer
+    json_t *genai;   // an ONNX folder's genai_config.json, else NULL
     Tensor *tensors; // of all files, sorted by name
     size_t tensor_count;
     CheckpointFile *files; // those that hold tensors

@@ -49,7 +49,8 @@ static bool run_batch(Runtime *runtime, Context *context, const Tokens *tokens, 
                       size_t outputs, const float **logits, Error *error) {
     size_t start = context->tokens.count;
     Progress progress = {.phase = runtime->progress.phase};
-    if (progress.phase == PHASE_PREFILL) progress = (Progress){PHASE_PREFILL, start, tokens->count};
+    if (progress.phase == PHASE_PREFILL)
+        progress = (Progress){PHASE_PREFILL, .done = start, .total = tokens->count};
     if (!runtime_enter(runtime, progress, error)) return false;
     Run run = {context->sequence, tokens->ids + start, count, outputs};
     if (!tokens_append(&context->tokens, run.tokens, count)) return FAIL_MEMORY(error);

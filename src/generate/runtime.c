@@ -18,7 +18,14 @@ bool runtime_emit(Runtime *runtime, const Event *event, bool more, Error *error)
 
 static bool beat(void *user) {
     Runtime *runtime = user;
+    runtime->progress.deadline = runtime->deadline;
     return runtime->sink.progress(runtime->sink.user, runtime->progress);
+}
+
+static void allow(void *user, unsigned seconds) {
+    Runtime *runtime = user;
+    runtime->deadline = seconds;
+    beat(runtime);
 }
 
 bool runtime_enter(Runtime *runtime, Progress progress, Error *error) {
@@ -41,8 +48,8 @@ static bool load_template(Runtime *runtime, Slice replacement, Error *error) {
 }
 
 static bool load_engine_parts(Runtime *runtime, EngineLoader *load_engine, Error *error) {
-    Engine *engine =
-        load_engine(runtime->checkpoint, &runtime->options, (Heartbeat){beat, runtime}, error);
+    Engine *engine = load_engine(runtime->checkpoint, &runtime->options,
+                                 (Heartbeat){beat, runtime, allow}, error);
     runtime->engine = engine;
     const Kernels *kernels = engine ? kernels_choose(error) : NULL;
     if (!kernels || !context_open(runtime, &runtime->context, error) ||
@@ -72,8 +79,11 @@ void runtime_load(Runtime *runtime, const Load *load, EngineLoader *load_engine,
     *runtime = (Runtime){.sink = sink, .options = load->options, .progress.phase = PHASE_LOAD};
     Event failure = {.kind = EVENT_ERROR, .fault = FAULT_LOAD}, done = {.kind = EVENT_DONE};
     bool ok = load_parts(runtime, load, load_engine, &failure.error);
-    if (runtime->engine)
+    if (runtime->engine) {
         done.done.usage.prompt.context_length = (uint32_t)runtime->engine->limits.context_length;
+        done.done.device = slice_of(runtime->engine->device);
+        done.done.driver = slice_of(runtime->engine->driver);
+    }
     sink.emit(sink.user, ok ? &done : &failure, false);
 }
 

@@ -38,10 +38,9 @@ typedef struct {
     Sampler sampler;
 
     Progress progress;
-    FaultKind fault; // why the current request failed, if the variant is to blame
+    unsigned deadline; // that the engine has asked for
+    FaultKind fault;   // why the current request failed, if the variant is to blame
 } Runtime;
-
-typedef Engine *EngineLoader(const Checkpoint *, const LoadOptions *, Heartbeat, Error *);
 
 // Each of these two ends with a DONE or ERROR event. The runtime must not move in between.
 void runtime_load(Runtime *runtime, const Load *load, EngineLoader *load_engine, Sink sink);

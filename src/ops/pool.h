@@ -12,6 +12,8 @@ typedef struct Pool Pool;
 typedef struct {
     bool (*beat)(void *user);
     void *user;
+    // Says that from now on a beat may take so many seconds to come, as around a driver's calls.
+    void (*allow)(void *user, unsigned seconds);
 } Heartbeat;
 
 // `thread` is below the pool's size, and no two running tasks have the same one.

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <stdbool.h>
-
-// AVX2 with FMA and F16C, enabled by the operating system.
-bool cpu_has_avx2(void);
 // The physical cores that this process may run on; at least 1.
 unsigned cpu_core_count(void);
 // Offers this thread's core to another thread that is ready to run.

@@ -6,20 +6,6 @@
 
 #include "os/file.h"
 
-#if defined(__x86_64__)
-#include <cpuid.h>
-#endif
-
-bool cpu_has_avx2(void) {
-#if defined(__x86_64__)
-    unsigned eax, ebx, ecx, edx;
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-           __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx & bit_F16C;
-#else
-    return false;
-#endif
-}
-
 // The lowest-numbered hardware thread of the core that `cpu` belongs to.
 static long first_sibling(int cpu) {
     char path[80];

@@ -14,9 +14,6 @@ typedef struct {
 
 bool machine_describe(Arena *arena, const char *root, Machine *machine, Error *error);
 
-// The name of the kernels that a worker will choose, which fails as that choice would.
-const char *machine_kernels(Arena *arena, Error *error);
-
 // Other programs' files, which are looked for and never loaded or run. NULL if there is none.
 typedef struct {
     const char *onnx_runtime;

@@ -4,7 +4,6 @@
 #include <unistd.h>
 #include <uv.h>
 
-#include "os/cpu.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/system_file.h"
@@ -60,18 +59,6 @@ bool machine_describe(Arena *arena, const char *root, Machine *machine, Error *e
         machine->available_memory = uv_get_free_memory();
     }
     return !files.failed || FAIL_MEMORY(error);
-}
-
-// The host cannot see the table of kernels, so a test holds this to it.
-const char *machine_kernels(Arena *arena, Error *error) {
-    const char *best = cpu_has_avx2() ? "avx2" : "scalar", *wanted;
-    if (!environment_get(arena, "BELAY_ISA", &wanted, error)) return NULL;
-    if (!wanted) return best;
-    if (strcmp(wanted, best) == 0 || strcmp(wanted, "scalar") == 0) return wanted;
-    error_set(error, ERROR_INVALID,
-              "BELAY_ISA is \"%s\"; unset it, or use one that this CPU has:%s scalar", wanted,
-              cpu_has_avx2() ? " avx2" : "");
-    return NULL;
 }
 
 static const char *variable(SystemFiles *files, const char *name) {

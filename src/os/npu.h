@@ -12,6 +12,8 @@ typedef enum {
     NPU_USABLE,
 } NpuState;
 
+typedef enum { NPU_MAKER_OTHER, NPU_MAKER_QUALCOMM, NPU_MAKER_AMD, NPU_MAKER_INTEL } NpuMaker;
+
 // What is not known is "".
 typedef struct Npu {
     struct Npu *next;
@@ -20,6 +22,7 @@ typedef struct Npu {
     const char *driver_version, *firmware;
     const char *device_file;
     NpuState state;
+    NpuMaker maker;
 } Npu;
 
 // `root` comes before every path: "" for this machine. `*first` is NULL if there is no NPU.

@@ -39,8 +39,16 @@ static NpuState state_of(SystemFiles *files, const char *device_file) {
     return errno == ENOENT ? NPU_NO_DEVICE_FILE : NPU_NO_PERMISSION;
 }
 
+static NpuMaker maker_of(const char *driver) {
+    return strcmp(driver, "amdxdna") == 0     ? NPU_MAKER_AMD
+           : strcmp(driver, "intel_vpu") == 0 ? NPU_MAKER_INTEL
+           : strstr(driver, "fastrpc")        ? NPU_MAKER_QUALCOMM
+                                              : NPU_MAKER_OTHER;
+}
+
 static void add(Search *search, Npu npu) {
     SystemFiles *files = &search->files;
+    npu.maker = maker_of(npu.driver);
     npu.state = state_of(files, npu.device_file);
     npu.driver_version =
         system_read(files, system_printf(files, "/sys/module/%s", npu.driver), "version");

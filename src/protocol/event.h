@@ -20,6 +20,7 @@ typedef enum { PHASE_LOAD, PHASE_CHECK, PHASE_PREFILL, PHASE_DECODE, PHASE_COUNT
 typedef struct {
     Phase phase;
     uint32_t done, total; // tokens of the prompt, in PHASE_PREFILL; otherwise 0
+    uint32_t deadline;    // seconds that a driver's calls may take from now on; 0 is the usual
 } Progress;
 
 typedef struct {
@@ -56,6 +57,9 @@ typedef struct {
 typedef struct {
     Finish finish;
     Usage usage;
+    // Of a load. Where the variant really runs: "CPU", "GPU", "NPU", "NPU and GPU", "emulator" or
+    // "unknown". And what runs it, with versions, if that is not Belay: a verdict lapses with it.
+    Slice device, driver;
     const Token *tokens;
     size_t token_count;
     const float *values;

@@ -97,7 +97,12 @@ static void wire_json(Wire *wire, json_t **value) {
 static void wire_load(Wire *wire, Load *load) {
     wire_slice(wire, &load->path);
     wire_slice(wire, &load->template);
+    wire_slice(wire, &load->companion_path);
+    wire_slice(wire, &load->companion_template);
     LoadOptions *options = &load->options;
+    Slice home = slice_of(options->home);
+    wire_slice(wire, &home);
+    options->home = home.size ? home.data : NULL;
     PLAIN(wire, options->context_length);
     PLAIN(wire, options->chunk_length);
     PLAIN(wire, options->threads);
@@ -151,6 +156,9 @@ static void wire_sampled(Wire *wire, Sampled *token) {
 static void wire_done(Wire *wire, Done *done) {
     BELOW(wire, done->finish, FINISH_COUNT);
     PLAIN(wire, done->usage.prompt.context_length);
+    wire_slice(wire, &done->device);
+    wire_slice(wire, &done->driver);
+    wire->failed |= !utf8_is_valid(done->device) || !utf8_is_valid(done->driver);
     done->tokens = wire_array(wire, done->tokens, &done->token_count, sizeof(Token));
     done->values = wire_array(wire, done->values, &done->value_count, sizeof(float));
 }
@@ -172,6 +180,7 @@ static void wire_event(Wire *wire, Event *event) {
         BELOW(wire, event->progress.phase, PHASE_COUNT);
         PLAIN(wire, event->progress.done);
         PLAIN(wire, event->progress.total);
+        PLAIN(wire, event->progress.deadline);
         break;
     case EVENT_START: PLAIN(wire, event->start); break;
     case EVENT_TOKEN: wire_sampled(wire, &event->token); break;

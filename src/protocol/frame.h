@@ -20,7 +20,10 @@ typedef struct {
 } Frame;
 
 typedef struct {
-    Slice path, template; // each is followed by a NUL
+    Slice path, template; // each is followed by a NUL; see location.h for the path's forms
+    // The model's first variant on the `cpu` engine, for a variant on another. It lends its
+    // template to a folder that has none, and scores a vendor's text. Empty if there is none.
+    Slice companion_path, companion_template;
     LoadOptions options;
 } Load;
 

@@ -22,5 +22,6 @@ typedef struct {
     PowerMode power;
     Quantize quantize; // of safetensors weights
     bool no_self_check;
-    bool text_only; // no weights: enough to encode, decode and render
+    bool text_only;   // no weights: enough to encode, decode and render
+    const char *home; // BELAY_HOME, where `belay setup` puts runtimes, or NULL; lasts for the load
 } LoadOptions;

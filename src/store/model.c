@@ -1,5 +1,14 @@
 #include "store/model.h"
 
+#include "protocol/location.h"
+
+const Variant *model_companion(const Model *model, size_t index) {
+    if (location_engine(model->variants[index].path) == ENGINE_CPU) return NULL;
+    for (size_t i = 0; i < model->variant_count; i++)
+        if (location_engine(model->variants[i].path) == ENGINE_CPU) return &model->variants[i];
+    return NULL;
+}
+
 static bool copy_string(Arena *arena, const char **copy, const char *string) {
     *copy = string ? arena_copy(arena, slice_of(string)) : NULL;
     return !string || *copy;

@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 typedef struct {
-    const char *path;     // absolute: a GGUF file or a Hugging Face folder
+    const char *path;     // absolute, or another of the forms in protocol/location.h
     const char *template; // Jinja source that replaces the files' own, or NULL
 } Variant;
 
@@ -17,5 +17,7 @@ typedef struct {
     Arena arena;         // holds all of the above
 } Model;
 
+// The first variant on the `cpu` engine, unless variant `index` is on that engine itself, or NULL.
+const Variant *model_companion(const Model *model, size_t index);
 bool model_copy(Model *copy, const Model *model, Error *error);
 void model_free(Model *model);

@@ -1,6 +1,5 @@
 // Which variant a job goes to next, when a variant rests, and what the user is told.
 #include "format/json.h"
-#include "os/file.h"
 #include "supervisor/internal.h"
 #include "supervisor/records.h"
 
@@ -16,7 +15,7 @@ static const Station *station_of(const Job *job, size_t variant) {
 }
 
 static const char *name_of(const Job *job, size_t variant) {
-    return path_name(job->model.variants[variant].path);
+    return location_name(job->model.variants[variant].path);
 }
 
 bool failover_choose(const Job *job, size_t *variant) {

@@ -2,6 +2,7 @@
 // Jobs wait in one list, and each station serves one at a time.
 #pragma once
 
+#include "protocol/location.h"
 #include "supervisor/link.h"
 #include "supervisor/supervisor.h"
 
@@ -60,10 +61,12 @@ struct Station {
     Job *job;    // NULL if that is no longer wanted
     Phase phase;
     unsigned silent_seconds, allowed_seconds;
+    unsigned deadline; // that the worker has asked for, which counts if it is the longer
     bool checked;
     int64_t slept_ms_at_check;
     uint32_t context_length;
-    uint64_t used_at; // loop time, as below
+    char device[32], driver[256]; // as its last load reported them
+    uint64_t used_at;             // loop time, as below
 
     unsigned faults, streak; // the streak sets the length of a rest
     uint64_t faulted_at, rest_until;
@@ -107,6 +110,8 @@ void job_notify(Job *job, const char *format, ...) PRINTF_LIKE(2, 3);
 void job_fail(Job *job, const Error *error);
 // {"variant": 1, "name": "a.gguf"}
 json_t *variant_label(const Model *model, size_t index);
+// The label with its "engine", and the "device" if `station` is not NULL and has ever loaded.
+json_t *variant_whereabouts(const Model *model, size_t index, const Station *station);
 
 // failover.c
 // The variant that the job is to run on next. False if none is left.

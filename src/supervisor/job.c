@@ -2,7 +2,6 @@
 #include <stdarg.h>
 
 #include "format/json.h"
-#include "os/file.h"
 #include "supervisor/internal.h"
 
 void job_start_clock(Job *job, uint64_t *clock) {
@@ -35,15 +34,24 @@ void job_notify(Job *job, const char *format, ...) {
 
 json_t *variant_label(const Model *model, size_t index) {
     return json_pack("{sI so}", "variant", (json_int_t)index + 1, "name",
-                     json_text(slice_of(path_name(model->variants[index].path))));
+                     json_text(slice_of(location_name(model->variants[index].path))));
+}
+
+json_t *variant_whereabouts(const Model *model, size_t index, const Station *station) {
+    json_t *entry = variant_label(model, index);
+    const char *engine = engine_name(location_engine(model->variants[index].path));
+    json_object_set_new(entry, "engine", json_string(engine));
+    if (station && station->device[0])
+        json_object_set_new(entry, "device", json_text(slice_of(station->device)));
+    return entry;
 }
 
 // Credits tokens to the current variant in the report.
 static void credit(Job *job, json_int_t tokens) {
     json_t *entry = json_array_get(job->served, json_array_size(job->served) - 1);
     if (json_integer_value(json_member(entry, "variant")) != (json_int_t)job->current + 1) {
-        entry = variant_label(&job->model, job->current);
-        json_object_set_new(entry, "engine", json_string("cpu"));
+        const Station *station = station_find(job->supervisor, job->attempts[job->current].key);
+        entry = variant_whereabouts(&job->model, job->current, station);
         json_object_set_new(entry, "tokens", json_integer(0));
         if (json_array_append_new(job->served, entry) != 0) return;
     }

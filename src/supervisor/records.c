@@ -11,6 +11,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/folder.h"
+#include "os/isa.h"
 #include "os/path.h"
 
 enum { VERDICT_VERSION = 1, FAULT_LOG_VERSION = 1 };
@@ -35,7 +36,8 @@ static uint64_t hash_file(uint64_t hash, const char *path) {
 }
 
 static bool is_model_file(Slice name) {
-    static const char *const endings[] = {".gguf", ".safetensors", ".json", ".jinja"};
+    static const char *const endings[] = {".gguf", ".safetensors", ".json", ".jinja",
+                                          ".onnx", ".data",        ".bin",  ".xml"};
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (ascii_ends_with(name, endings[i])) return true;
     return false;
@@ -71,7 +73,11 @@ uint64_t variant_key(const Variant *variant) {
 }
 
 static char *verdict_path(VerdictId id) {
-    uint64_t hash = hash_text(hash_text(id.variant_key, "cpu " BELAY_VERSION), getenv("BELAY_ISA"));
+    uint64_t hash = hash_text(hash_text(id.variant_key, BELAY_VERSION), id.driver);
+    Isa isa = ISA_COUNT;
+    Error ignored;
+    isa_choose(&isa, &ignored);
+    hash = hash_number(hash, isa);
     hash = hash_number(hash_number(hash, id.options->quantize), id.options->context_length);
     return id.home ? string_printf("%s/verdicts/%016" PRIx64 ".json", id.home, hash) : NULL;
 }

@@ -14,6 +14,7 @@ typedef struct {
     const char *home;
     uint64_t variant_key;
     const LoadOptions *options;
+    const char *driver; // as the load reported it, or NULL
 } VerdictId;
 
 bool verdict_holds(VerdictId id);

@@ -1,4 +1,6 @@
 // A worker's life: load, self-check, requests, and the ways in which it ends.
+#include <stdio.h>
+
 #include "os/clock.h"
 #include "supervisor/internal.h"
 #include "supervisor/records.h"
@@ -11,7 +13,8 @@ enum { STALL_SECONDS = 10, LOAD_STALL_SECONDS = 15, REQUEST_BYTES_PER_SECOND = 1
 static void proceed(Station *station);
 
 static VerdictId verdict_of(const Station *station) {
-    return (VerdictId){station->supervisor->home, station->key, &station->supervisor->load};
+    return (VerdictId){station->supervisor->home, station->key, &station->supervisor->load,
+                       station->driver};
 }
 
 Station *station_find(const Supervisor *supervisor, uint64_t key) {
@@ -60,10 +63,10 @@ static void on_death(void *user, const char *how) {
 }
 
 void station_tick(Station *station) {
-    if (++station->silent_seconds <= station->allowed_seconds) return;
+    unsigned allowed = MAX(station->allowed_seconds, station->deadline);
+    if (++station->silent_seconds <= allowed) return;
     Error error;
-    error_set(&error, ERROR_FAULT, "its worker stalled: no progress for %u seconds",
-              station->allowed_seconds);
+    error_set(&error, ERROR_FAULT, "its worker stalled: no progress for %u seconds", allowed);
     fail(station, FAULT_STALL, &error);
 }
 
@@ -83,6 +86,8 @@ static void on_done(Station *station, const Event *event) {
     station->state = STATION_IDLE;
     if (finished == STATION_LOADING) {
         station->context_length = event->done.usage.prompt.context_length;
+        snprintf(station->device, sizeof station->device, "%.*s", SLICE_ARGS(event->done.device));
+        snprintf(station->driver, sizeof station->driver, "%.*s", SLICE_ARGS(event->done.driver));
         if (station->supervisor->load.no_self_check) station->rest_until = 0;
         // After a fault, a verdict that another process has stored since is not enough.
         if (!station->faults && verdict_holds(verdict_of(station))) mark_checked(station);
@@ -112,7 +117,10 @@ static void on_event(void *user, uint64_t id, const Event *event) {
     if (id != station->id || !station_is_working(station)) return;
     station->silent_seconds = 0;
     if (event->kind == EVENT_START) station->allowed_seconds = STALL_SECONDS;
-    if (event->kind == EVENT_PROGRESS) station->phase = event->progress.phase;
+    if (event->kind == EVENT_PROGRESS) {
+        station->phase = event->progress.phase;
+        station->deadline = event->progress.deadline;
+    }
     // A reply that goes on after a check, which suspicion set off, has passed it.
     if (event->kind == EVENT_TOKEN && station->phase == PHASE_CHECK)
         pass_check(station, slice_of(""));
@@ -130,7 +138,7 @@ static void await(Station *station, StationState state, Phase phase) {
     Job *job = station->job;
     station->state = state;
     station->phase = phase;
-    station->silent_seconds = 0;
+    station->silent_seconds = station->deadline = 0;
     station->allowed_seconds = (phase == PHASE_LOAD ? LOAD_STALL_SECONDS : STALL_SECONDS) +
                                link_outbox(station->link)->size / REQUEST_BYTES_PER_SECOND;
     job_start_clock(job, state == STATION_SERVING ? &job->usage.prefill_ns : &job->usage.load_ns);
@@ -149,7 +157,13 @@ static void start_worker(Station *station) {
         return;
     }
     const Variant *variant = &station->model.variants[station->variant];
-    Load load = {slice_of(variant->path), slice_of(variant->template), supervisor->load};
+    const Variant *companion = model_companion(&station->model, station->variant);
+    Load load = {slice_of(variant->path), slice_of(variant->template), .options = supervisor->load};
+    load.options.home = supervisor->home;
+    if (companion) {
+        load.companion_path = slice_of(companion->path);
+        load.companion_template = slice_of(companion->template);
+    }
     frame_put_load(link_outbox(station->link), ++station->id, &load);
     await(station, STATION_LOADING, PHASE_LOAD);
 }
@@ -173,7 +187,8 @@ static void proceed(Station *station) {
         await(station, STATION_CHECKING, PHASE_CHECK);
     } else if (job->load_only) {
         job->usage.prompt.context_length = station->context_length;
-        job_hear(detach(station), &(Event){.kind = EVENT_DONE, .text = slice_of("")});
+        Done done = {.device = slice_of(station->device), .driver = slice_of(station->driver)};
+        job_hear(detach(station), &(Event){.kind = EVENT_DONE, .text = slice_of(""), .done = done});
     } else {
         frame_put_request(link_outbox(station->link), ++station->id, &job->request);
         await(station, STATION_SERVING, PHASE_PREFILL);

@@ -14,10 +14,9 @@ static const char *state_name(const Station *station) {
 
 static json_t *describe_variant(const Supervisor *supervisor, const Model *model, size_t index) {
     const Station *station = station_find(supervisor, variant_key(&model->variants[index]));
-    json_t *entry = variant_label(model, index);
-    json_object_update_new(entry,
-                           json_pack("{ss ss sI}", "engine", "cpu", "state", state_name(station),
-                                     "faults", (json_int_t)(station ? station->faults : 0)));
+    json_t *entry = variant_whereabouts(model, index, station);
+    json_object_update_new(entry, json_pack("{ss sI}", "state", state_name(station), "faults",
+                                            (json_int_t)(station ? station->faults : 0)));
     if (!station) return entry;
     if (station->link) json_object_set_new(entry, "pid", json_integer(link_pid(station->link)));
     if (station->link && station->state != STATION_LOADING)

@@ -42,7 +42,8 @@ void job_cancel(Job *job);
 void job_pause(Job *job, bool paused);
 
 // Which variants have served the job, and why it moved. The caller owns the object:
-//   {"variants": [{"variant": 1, "name": "a.gguf", "engine": "cpu", "tokens": 12}],
+//   {"variants": [{"variant": 1, "name": "a.gguf", "engine": "cpu", "device": "CPU",
+//                  "tokens": 12}],
 //    "faults": [{"variant": 1, "name": "a.gguf", "fault": "crash", "phase": "decode", "step": 12,
 //                "message": "..."}],
 //    "skipped": [{"variant": 1, "name": "a.gguf", "reason": "..."}]}
@@ -50,7 +51,7 @@ json_t *job_report(const Job *job);
 
 // The models that are loaded or have a resting variant. The caller owns the array:
 //   [{"name": "m", "variants": [{"variant": 1, "name": "a.gguf", "engine": "cpu", "pid": 7,
-//     "state": "loading|ready|busy|resting|unloaded", "context_length": 8192, "faults": 0,
-//     "last_fault": "...", "rest_seconds": 30}]}]
+//     "device": "CPU", "state": "loading|ready|busy|resting|unloaded", "context_length": 8192,
+//     "faults": 0, "last_fault": "...", "rest_seconds": 30}]}]
 // A field that does not apply is absent.
 json_t *supervisor_status(const Supervisor *supervisor);

@@ -21,7 +21,7 @@ typedef struct {
 
     uint64_t id; // being served
     Buffer outbox;
-    Phase reported_phase;
+    Progress reported;
     uint64_t reported_at;
 } Worker;
 
@@ -89,16 +89,17 @@ static bool emit(void *user, const Event *event, bool more) {
 
 static bool report_progress(void *user, Progress progress) {
     Worker *worker = user;
-    if (progress.phase == worker->reported_phase &&
+    if (progress.phase == worker->reported.phase &&
+        progress.deadline == worker->reported.deadline &&
         uv_hrtime() - worker->reported_at < PROGRESS_INTERVAL_NS)
         return worker->id > worker->cancelled;
-    worker->reported_phase = progress.phase;
+    worker->reported = progress;
     return emit(worker, &(Event){.kind = EVENT_PROGRESS, .progress = progress}, false);
 }
 
 static void serve(Worker *worker, Runtime *runtime, EngineLoader *load_engine, const Frame *frame) {
     worker->id = frame->id;
-    worker->reported_phase = PHASE_COUNT;
+    worker->reported.phase = PHASE_COUNT;
     Event failure = {.kind = EVENT_ERROR};
     Load load;
     Request request = {0};

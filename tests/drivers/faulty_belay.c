@@ -116,7 +116,7 @@ static Engine *load(const Checkpoint *checkpoint, const LoadOptions *options, He
     float *logits = calloc(cpu->limits.batch_outputs * cpu->limits.vocabulary, sizeof(float));
     if (!faulty || !logits) abort();
     *faulty = (FaultyEngine){
-        .engine = {"faulty", cpu->limits, open_sequence, close_sequence, keep, run, free_engine},
+        .engine = {"CPU", NULL, cpu->limits, open_sequence, close_sequence, keep, run, free_engine},
         .real = cpu,
         .heartbeat = heartbeat,
         .logits = logits,

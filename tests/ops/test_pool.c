@@ -46,7 +46,7 @@ static bool count_down(void *user) {
 TEST(the_heartbeat_can_abandon_one_loop) {
     Error error;
     int beats_left = 3;
-    Pool *pool = pool_create(1, (Heartbeat){count_down, &beats_left}, &error);
+    Pool *pool = pool_create(1, (Heartbeat){.beat = count_down, .user = &beats_left}, &error);
     Tally tally = {0};
     assert_false(pool_run(pool, MOST_TASKS, count_task, &tally));
     for (size_t i = 0; i < MOST_TASKS; i++) assert_int_equal(tally.runs[i], i < 3);

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "harness.h"
-#include "kernels/kernels.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/machine.h"
@@ -29,7 +28,7 @@ static int plant(void **state) {
     *state = tree;
     if (!tree) return -1;
     *tree = (Tree){.root = "/tmp/belay-tree-XXXXXX"};
-    const char *const variables[] = {"BELAY_ISA", "BELAY_ORT_LIBRARY", "LD_LIBRARY_PATH", "PATH"};
+    const char *const variables[] = {"BELAY_ORT_LIBRARY", "LD_LIBRARY_PATH", "PATH"};
     for (size_t i = 0; i < COUNT_OF(variables); i++) unsetenv(variables[i]);
     return mkdtemp(tree->root) ? chmod(tree->root, 0755) : -1;
 }
@@ -184,22 +183,6 @@ TREE_TEST(flm_is_a_program_on_the_path) {
     assert_string_equal(runtimes_of(tree).flm, "/c/flm");
 }
 
-static void assert_same_choice(Tree *tree, const char *wanted) {
-    setenv("BELAY_ISA", wanted, 1);
-    Error refusal;
-    const Kernels *chosen = kernels_choose(&refusal);
-    const char *foretold = machine_kernels(&tree->arena, &tree->error);
-    assert_string_equal(foretold ? foretold : tree->error.message,
-                        chosen ? chosen->name : refusal.message);
-}
-
-// A new table of kernels fails this until machine_kernels knows of it.
-TREE_TEST(the_host_foretells_the_workers_kernels) {
-    for (size_t i = 0; kernels_at(i); i++) assert_same_choice(tree, kernels_at(i)->name);
-    const char *const others[] = {"", "avx2", "neon", "Scalar"};
-    for (size_t i = 0; i < COUNT_OF(others); i++) assert_same_choice(tree, others[i]);
-}
-
 #define ON_A_TREE(name) cmocka_unit_test_setup_teardown(name, plant, fell)
 
 int main(void) {
@@ -213,7 +196,6 @@ int main(void) {
         ON_A_TREE(the_cpu_memory_and_system),
         ON_A_TREE(onnx_runtime_is_found_by_the_nearest_setting),
         ON_A_TREE(flm_is_a_program_on_the_path),
-        ON_A_TREE(the_host_foretells_the_workers_kernels),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -35,18 +35,27 @@ static Request sample_request(void) {
 static Load sample_load(void) {
     return (Load){slice_of("/m.gguf"),
                   slice_of("{{ x }}"),
-                  {1, 2, 3, POWER_TURBO, QUANTIZE_NONE, true, true}};
+                  slice_of("/cpu.gguf"),
+                  slice_of("{{ y }}"),
+                  {1, 2, 3, POWER_TURBO, QUANTIZE_NONE, true, true, "/home"}};
 }
 
 static Event sample_event(EventKind kind) {
     Event event = {.kind = kind, .text = slice_of("né")};
     Candidate candidate = {7, -1.5F, slice_of("\xC3")};
-    if (kind == EVENT_PROGRESS) event.progress = (Progress){PHASE_PREFILL, 1, 2};
+    if (kind == EVENT_PROGRESS) event.progress = (Progress){PHASE_PREFILL, 1, 2, 3};
     if (kind == EVENT_START) event.start = (Start){1, 2, 3, 4, 5};
     if (kind == EVENT_TOKEN)
         event.token = (Sampled){candidate, slice_of("w"), true, 2, {{8, -1, {"", 0}}, candidate}};
     if (kind == EVENT_DONE)
-        event.done = (Done){FINISH_LENGTH, {.prompt.context_length = 6}, ids, 3, values, 2};
+        event.done = (Done){FINISH_LENGTH,
+                            {.prompt.context_length = 6},
+                            slice_of("NPU"),
+                            slice_of("QNN 2"),
+                            ids,
+                            3,
+                            values,
+                            2};
     if (kind == EVENT_ERROR) {
         error_set(&event.error, ERROR_FAULT, "flat");
         event.fault = FAULT_FLAT;
@@ -141,7 +150,10 @@ TEST(a_load_arrives_whole) {
     assert_true(frame_get_load(&frame, &got, &error));
     assert_string_equal(got.path.data, "/m.gguf");
     assert_string_equal(got.template.data, "{{ x }}");
+    assert_string_equal(got.companion_path.data, "/cpu.gguf");
+    assert_string_equal(got.companion_template.data, "{{ y }}");
     const LoadOptions *o = &got.options;
+    assert_string_equal(o->home, "/home");
     assert_true(o->context_length == 1 && o->chunk_length == 2 && o->threads == 3);
     assert_true(o->power == POWER_TURBO && o->quantize == QUANTIZE_NONE);
     assert_true(o->no_self_check && o->text_only);
@@ -159,7 +171,7 @@ TEST(events_arrive_whole) {
         assert_true(frame_get_event(&frame, &got[kind], &arena, &error));
         assert_true((int)got[kind].kind == kind && slice_is(got[kind].text, "né"));
     }
-    assert_memory_equal(&got[EVENT_PROGRESS].progress, (&(Progress){PHASE_PREFILL, 1, 2}),
+    assert_memory_equal(&got[EVENT_PROGRESS].progress, (&(Progress){PHASE_PREFILL, 1, 2, 3}),
                         sizeof(Progress));
     assert_memory_equal(&got[EVENT_START].start, (&(Start){1, 2, 3, 4, 5}), sizeof(Start));
     const Sampled *token = &got[EVENT_TOKEN].token;

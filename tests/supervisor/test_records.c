@@ -68,7 +68,7 @@ static int64_t number_in(Home *home, const char *text, const char *key) {
 
 TEST(verdicts_of_version_1_are_written_and_read) {
     Home *home = *state;
-    VerdictId id = {home->path, 1, &(LoadOptions){0}};
+    VerdictId id = {home->path, 1, &(LoadOptions){0}, NULL};
     assert_false(verdict_holds(id));
     verdict_save(id, slice_of("{\"copy_loss\":0.25}"));
     FolderEntries entries;
@@ -94,10 +94,11 @@ TEST(verdicts_of_version_1_are_written_and_read) {
     }
     put(home, name, TEXT(home, VERDICT, slept));
     assert_true(verdict_holds(id));
-    assert_true(verdict_holds((VerdictId){home->path, 1, &(LoadOptions){.threads = 3}}));
-    assert_false(verdict_holds((VerdictId){home->path, 2, id.options}));
+    assert_true(verdict_holds((VerdictId){home->path, 1, &(LoadOptions){.threads = 3}, NULL}));
+    assert_false(verdict_holds((VerdictId){home->path, 2, id.options, NULL}));
     assert_false(
-        verdict_holds((VerdictId){home->path, 1, &(LoadOptions){.quantize = QUANTIZE_Q4_0}}));
+        verdict_holds((VerdictId){home->path, 1, &(LoadOptions){.quantize = QUANTIZE_Q4_0}, NULL}));
+    assert_false(verdict_holds((VerdictId){home->path, 1, id.options, "a newer driver"}));
     verdict_forget(id);
     assert_false(verdict_holds(id));
 }

@@ -2,6 +2,7 @@
 #include "os/machine.h"
 #include "cli/validate/findings.h"
 #include "os/cpu.h"
+#include "os/isa.h"
 #include "os/npu.h"
 
 #define ONLY_CPU "this version of Belay has only the cpu engine"
@@ -74,7 +75,8 @@ static json_t *describe(Arena *arena, Error *error) {
         !machine_find_runtimes(arena, "", &runtimes, error))
         return NULL;
     Error problem;
-    const char *kernels = machine_kernels(arena, &problem);
+    Isa isa;
+    const char *kernels = isa_choose(&isa, &problem) ? isa_name(isa) : NULL;
     json_t *cpu =
         json_pack("{so so sI so}", "name", json_line("%s", machine.cpu), "architecture",
                   json_line("%s", machine.architecture), "cores", (json_int_t)cpu_core_count(),

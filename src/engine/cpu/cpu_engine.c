@@ -153,7 +153,7 @@ Engine *cpu_engine_load(const Checkpoint *checkpoint, const LoadOptions *options
         error_out_of_memory(error);
         return NULL;
     }
-    cpu->engine = (Engine){.name = "cpu",
+    cpu->engine = (Engine){.device = "CPU",
                            .open = open_sequence,
                            .close = close_sequence,
                            .keep = keep,

@@ -1,0 +1,35 @@
+#include <cpuid.h>
+
+#include "os/isa.h"
+
+typedef struct {
+    unsigned eax, ebx, ecx, edx;
+} Leaf;
+
+// A leaf that the CPU lacks reads as zeros.
+static Leaf read_leaf(unsigned number, unsigned subleaf) {
+    Leaf leaf = {0};
+    __get_cpuid_count(number, subleaf, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx);
+    return leaf;
+}
+
+static bool has_all(unsigned bits, unsigned wanted) {
+    return (bits & wanted) == wanted;
+}
+
+// The kinds of register that the system saves when it switches threads.
+static unsigned saved_registers(void) {
+    unsigned low, high;
+    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return low;
+}
+
+static bool has_avx2(void) {
+    enum { SAVES_YMM = 0x06 };
+    return has_all(read_leaf(1, 0).ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C) &&
+           has_all(saved_registers(), SAVES_YMM) && has_all(read_leaf(7, 0).ebx, bit_AVX2);
+}
+
+bool isa_runs_here(Isa isa) {
+    return isa == ISA_SCALAR || (isa == ISA_AVX2 && has_avx2());
+}
