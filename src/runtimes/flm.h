@@ -10,6 +10,8 @@
 bool flm_find(Arena *arena, const char **path, Error *error);
 // Asks flm, which takes a few seconds at most. The array is empty if there is no flm, and holds
 //     {"tag": "qwen3:0.6b", "size": 660000000, "family": "qwen3", "parameter_size": "0.6B",
-//      "quantization_level": "Q4_1"}
+//      "quantization_level": "Q4_1", "context_length": 32768}
 // with "" or 0 for what flm does not say.
 json_t *flm_list_installed(Error *error);
+// Such as "0.9.45". `program` is from flm_find.
+const char *flm_version(Arena *arena, const char *program, Error *error);
