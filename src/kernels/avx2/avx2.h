@@ -3,12 +3,7 @@
 
 #include <immintrin.h>
 
-#include "kernels/kernels.h"
-
-// Kernels are written once, over a type or tile size that is constant at each call. Inlining and
-// unrolling then turn their small arrays into registers.
-#define INLINE static inline __attribute__((always_inline))
-#define UNROLL _Pragma("GCC unroll 16")
+#include "kernels/tuning.h"
 
 void avx2_quantize_32(const float *x, size_t count, void *blocks);
 void avx2_quantize_256(const float *x, size_t count, void *blocks);
@@ -17,11 +12,6 @@ void avx2_matmul_quantized(const Matmul *task);
 void avx2_combine(const Combine *task);
 void avx2_softmax_tile(float *scores, size_t begin, size_t end, RunningSoftmax *softmax, float *out,
                        size_t width);
-
-INLINE void prefetch(const void *base, size_t offset) {
-    // As an integer, since the address may lie past the end of the data.
-    __builtin_prefetch((const void *)((uintptr_t)base + offset)); // NOLINT(*-no-int-to-ptr)
-}
 
 // All ones in the first `count` lanes; `count` may be negative, or above 8.
 INLINE __m256i first_lanes(int count) {

@@ -1,12 +1,12 @@
-// Quantized weights times 8-bit activations. One token streams the weights from where they lie;
-// more tokens unpack them once into a panel and run register tiles over it.
+// Quantized weights times 8-bit activations, summed in 16 bits for as long as they fit.
 //
 // vpmaddubsw saturates on full bytes, so Q8_0 is multiplied as its two nibbles.
 #include <assert.h>
 
 #include "kernels/avx2/unpack.h"
+#include "kernels/tiling.h"
 
-enum { TILE_TOKENS = 4, PANEL_COLUMNS = 1024, PREFETCH_BYTES = 256, CACHE_LINE = 64 };
+enum { TILE_TOKENS = 4, PANEL_COLUMNS = 1024, PREFETCH_BYTES = 256 };
 
 // Stops the compiler from regrouping a chain of sums, which would spill the registers.
 #define PIN(vector) __asm__("" : "+x"(vector))
@@ -206,6 +206,24 @@ INLINE void pack_block(WeightType type, const Lanes *lanes, PanelBlock block, in
     }
 }
 
+INLINE TileShape tile_shape(WeightType type) {
+    return (TileShape){8 * tile_sides(type), TILE_TOKENS, 32 * layout_of(type).slabs,
+                       PANEL_COLUMNS};
+}
+
+INLINE void pack_panel(WeightType type, const Matmul *task, PanelPlace place) {
+    const Layout layout = layout_of(type);
+    size_t row_bytes = task->columns / (32 * layout.slabs) * layout.block_bytes;
+    for (int side = 0; side < tile_sides(type); side++) {
+        Lanes lanes = lanes_at(task, row_bytes, place.row + 8 * side, 1);
+        for (size_t b = 0; b < place.blocks; b++) {
+            lanes.offset = (place.first_block + b) * layout.block_bytes;
+            prefetch_block(type, &lanes, tile_shape(type).rows * row_bytes);
+            pack_block(type, &lanes, panel_block(type, task->scratch, b), side);
+        }
+    }
+}
+
 // The inner loop of prefill: one group's 16-bit sums, for both sides and every token.
 INLINE void sum_group(WeightType type, PanelBlock block, const uint8_t *const x[TILE_TOKENS],
                       size_t at, int group, __m256i sums[TILE_TOKENS][2]) {
@@ -230,12 +248,13 @@ INLINE void sum_group(WeightType type, PanelBlock block, const uint8_t *const x[
     }
 }
 
-INLINE void multiply_tile(WeightType type, void *panel, size_t blocks,
-                          const uint8_t *const x[TILE_TOKENS], __m256 out[TILE_TOKENS][2]) {
+INLINE void multiply_tile(WeightType type, const void *panel, const Tile *tile) {
     const Layout layout = layout_of(type);
+    const Tile own = *tile; // the stores cannot alias a copy
+    const uint8_t *const *x = own.inputs;
     const int groups = 8 * layout.slabs / layout.group_vectors;
-    for (size_t b = 0, at = 0; b < blocks; b++, at += input_bytes(type)) {
-        PanelBlock block = panel_block(type, panel, b);
+    for (size_t b = 0, at = 0; b < own.blocks; b++, at += input_bytes(type)) {
+        PanelBlock block = panel_block(type, (void *)panel, b);
         __m256i totals[TILE_TOKENS][2], sums[TILE_TOKENS][2];
         UNROLL
         for (int i = 0; i < 2 * TILE_TOKENS; i++) totals[i / 2][i % 2] = _mm256_setzero_si256();
@@ -255,76 +274,15 @@ INLINE void multiply_tile(WeightType type, void *panel, size_t blocks,
         UNROLL
         for (int t = 0; t < TILE_TOKENS; t++) {
             UNROLL
-            for (int side = 0; side < tile_sides(type); side++)
-                out[t][side] =
-                    fold_block(type, out[t][side], totals[t][side], &block.folds[side], x[t] + at);
-        }
-    }
-}
-
-// Runs every token over a panel. Sums carry on from `out` unless the panel starts its rows.
-INLINE void multiply_panel(WeightType type, const Matmul *task, size_t row, size_t first_block,
-                           size_t blocks) {
-    size_t rows = MIN(task->rows - row, 8 * (size_t)tile_sides(type));
-    for (size_t token = 0; token < task->tokens; token += TILE_TOKENS) {
-        const uint8_t *x[TILE_TOKENS];
-        float *to[TILE_TOKENS];
-        __m256 out[TILE_TOKENS][2] = {0};
-        UNROLL
-        for (int t = 0; t < TILE_TOKENS; t++) {
-            size_t index = MIN(token + t, task->tokens - 1); // spare slots repeat the last token
-            x[t] = task->inputs + index * task->input_stride + first_block * input_bytes(type);
-            to[t] = task->out + index * task->out_stride + row;
-            if (first_block && rows == 8 * (size_t)tile_sides(type))
-                memcpy(out[t], to[t], 32 * tile_sides(type));
-            else if (first_block)
-                memcpy(out[t], to[t], rows * sizeof(float));
-        }
-        multiply_tile(type, task->scratch, blocks, x, out);
-        UNROLL
-        for (int t = 0; t < TILE_TOKENS; t++)
-            if (rows == 8 * (size_t)tile_sides(type))
-                memcpy(to[t], out[t], 32 * tile_sides(type));
-            else
-                memcpy(to[t], out[t], rows * sizeof(float));
-    }
-}
-
-// The panel is small enough to stay in the first-level cache while the tokens pass by.
-INLINE void multiply_matrix(WeightType type, const Matmul *task) {
-    const Layout layout = layout_of(type);
-    const size_t panel_blocks = PANEL_COLUMNS / (32 * layout.slabs);
-    size_t row_blocks = task->columns / (32 * layout.slabs);
-    size_t row_bytes = row_blocks * layout.block_bytes, tile_rows = 8 * tile_sides(type);
-    for (size_t first = 0; first < row_blocks; first += panel_blocks) {
-        size_t blocks = MIN(panel_blocks, row_blocks - first);
-        for (size_t row = 0; row < task->rows; row += tile_rows) {
             for (int side = 0; side < tile_sides(type); side++) {
-                Lanes lanes = lanes_at(task, row_bytes, row + 8 * side, 1);
-                for (size_t b = 0; b < blocks; b++) {
-                    lanes.offset = (first + b) * layout.block_bytes;
-                    prefetch_block(type, &lanes, tile_rows * row_bytes);
-                    pack_block(type, &lanes, panel_block(type, task->scratch, b), side);
-                }
+                float *out = own.out + t * own.out_stride + 8 * side;
+                _mm256_storeu_ps(out, fold_block(type, _mm256_loadu_ps(out), totals[t][side],
+                                                 &block.folds[side], x[t] + at));
             }
-            multiply_panel(type, task, row, first, blocks);
         }
     }
 }
-
-#define FOR_EACH_TYPE(X) X(Q8_0) X(Q4_0) X(Q4_1) X(Q5_0) X(Q5_1) X(Q4_K) X(Q5_K) X(Q6_K)
-#define DEFINE(name)                                \
-    static void vector_##name(const Matmul *task) { \
-        multiply_vector(TYPE_##name, task);         \
-    }                                               \
-    static void matrix_##name(const Matmul *task) { \
-        multiply_matrix(TYPE_##name, task);         \
-    }
-#define LIST(name) [TYPE_##name] = {vector_##name, matrix_##name},
-
-FOR_EACH_TYPE(DEFINE)
 
 void avx2_matmul_quantized(const Matmul *task) {
-    static void (*const kernels[TYPE_COUNT][2])(const Matmul *) = {FOR_EACH_TYPE(LIST)};
-    kernels[task->type][task->tokens > 1](task);
+    matmul_quantized(task);
 }
