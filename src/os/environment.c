@@ -2,6 +2,8 @@
 
 #include <uv.h>
 
+#include "os/path.h"
+
 bool environment_get(Arena *arena, const char *name, const char **value, Error *error) {
     char empty[1];
     size_t size = sizeof empty;
@@ -13,13 +15,18 @@ bool environment_get(Arena *arena, const char *name, const char **value, Error *
     return true;
 }
 
-static const char *ask_for_folder(Arena *arena, int (*ask)(char *, size_t *), const char *what,
-                                  Error *error) {
+const char *const *environment_get_list(Arena *arena, const char *name, Error *error) {
+    const char *list;
+    return environment_get(arena, name, &list, error) ? path_split_list(arena, list, error) : NULL;
+}
+
+static const char *ask_for_path(Arena *arena, int (*ask)(char *, size_t *), const char *what,
+                                Error *error) {
     char path[8192];
     size_t size = sizeof path;
     int status = ask(path, &size);
     if (status < 0 || !size) {
-        error_set(error, ERROR_SYSTEM, "cannot find the %s folder: %s", what,
+        error_set(error, ERROR_SYSTEM, "cannot find %s: %s", what,
                   uv_strerror(status < 0 ? status : UV_ENOENT));
         return NULL;
     }
@@ -29,9 +36,13 @@ static const char *ask_for_folder(Arena *arena, int (*ask)(char *, size_t *), co
 }
 
 const char *environment_user_folder(Arena *arena, Error *error) {
-    return ask_for_folder(arena, uv_os_homedir, "user's home", error);
+    return ask_for_path(arena, uv_os_homedir, "the user's home folder", error);
 }
 
 const char *environment_working_folder(Arena *arena, Error *error) {
-    return ask_for_folder(arena, uv_cwd, "working", error);
+    return ask_for_path(arena, uv_cwd, "the working folder", error);
+}
+
+const char *environment_own_program(Arena *arena, Error *error) {
+    return ask_for_path(arena, uv_exepath, "Belay's own program", error);
 }

@@ -5,6 +5,7 @@
 #include "base/ascii.h"
 #include "base/utf8.h"
 #include "os/file.h"
+#include "os/system.h"
 
 static bool is_separator(char c) {
 #ifdef _WIN32
@@ -30,6 +31,15 @@ bool path_is_absolute(const char *path) {
     if (path[0] && path[1] == ':') return is_separator(path[2]);
 #endif
     return is_separator(path[0]);
+}
+
+const char *path_parent(Arena *arena, const char *path, Error *error) {
+    size_t root = !path_is_absolute(path) ? 0 : is_separator(path[0]) ? 1 : strlen("C:/");
+    size_t end = strlen(path);
+    while (end > root && is_separator(path[end - 1])) end--;
+    while (end > root && !is_separator(path[end - 1])) end--;
+    while (end > root && is_separator(path[end - 1])) end--;
+    return end ? path_format(arena, error, "%.*s", (int)end, path) : ".";
 }
 
 const char *path_real(Arena *arena, const char *path, Error *error) {
@@ -82,4 +92,33 @@ bool path_is_plain_name(Slice name) {
             return false;
     char last = name.data[name.size - 1];
     return last != '.' && last != ' ' && !is_device(name);
+}
+
+// Windows lets quotes hide a separator, and they are no part of the name.
+static const char *take_entry(const char *list, char *entry) {
+    for (bool quoted = false; *list && (quoted || *list != *PATH_LIST_SEPARATOR); list++) {
+        if (*list == '"' && is_separator('\\'))
+            quoted = !quoted;
+        else
+            *entry++ = *list;
+    }
+    *entry = '\0';
+    return *list ? list + 1 : list;
+}
+
+const char *const *path_split_list(Arena *arena, const char *list, Error *error) {
+    size_t size = slice_of(list).size;
+    const char **entries = ARENA_NEW(arena, const char *, size / 2 + 2);
+    char *text = ARENA_NEW(arena, char, size + 1);
+    if (!entries || !text) {
+        error_out_of_memory(error);
+        return NULL;
+    }
+    for (size_t count = 0; list && *list;) {
+        list = take_entry(list, text);
+        if (!*text) continue;
+        entries[count++] = text;
+        text += strlen(text) + 1;
+    }
+    return entries;
 }

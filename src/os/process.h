@@ -15,6 +15,7 @@ typedef struct {
 enum { CHANNEL_CLOSED = -1 };
 
 // Starts `program argument`; NULL is this program. The child's output goes to standard error.
+// On Linux, BELAY_LAUNCHER may name a program to put in front, such as an emulator.
 bool process_start(Process *process, const char *program, const char *argument, Error *error);
 void process_kill(const Process *process);
 // Whether the child has ended. If so, it is released and `how` says "was killed by SIGSEGV".

@@ -6,76 +6,75 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "os/environment.h"
+#include "os/program.h"
+#include "os/spawn_posix.h"
+
 enum { CHILD_CHANNEL = 3 };
 
+typedef struct {
+    const char *path;
+    const char *arguments[4];
+} Command;
+
 // Runs between fork and exec, so it makes only calls that are safe in a signal handler.
-static void become(const char *path, char *const *arguments, int channel) {
-    // A group of its own keeps Ctrl-C from it.
-    setpgid(0, 0);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+static void become(const Command *command, int channel) {
     if (dup2(channel, CHILD_CHANNEL) < 0 || fcntl(CHILD_CHANNEL, F_SETFD, 0) < 0) return;
-#ifdef SYS_close_range
-    syscall(SYS_close_range, CHILD_CHANNEL + 1, ~0U, 0); // the host's sockets must close with it
-#endif
-    close(STDIN_FILENO);
-    open("/dev/null", O_RDONLY);
+    spawn_close_from(CHILD_CHANNEL + 1); // the host's sockets must close with it
     dup2(STDERR_FILENO, STDOUT_FILENO);
-    for (int number = 1; number < NSIG; number++) signal(number, SIG_DFL);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    execv(path, arguments);
+    spawn_become(command->path, command->arguments);
 }
 
-// posix_spawn holds the parent until exec, and so for ever if the child is stopped before that.
-static int spawn(pid_t *pid, const char *program, const char *argument, int channel) {
-    // This link still leads to the running program after an upgrade has replaced its file.
-    const char *path = program ? program : "/proc/self/exe";
-    char *arguments[] = {program ? (char *)program : program_invocation_name, (char *)argument,
-                         NULL};
-    if (access(path, X_OK)) return errno;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before); // our handlers must not run in the child
-    *pid = fork();
-    int status = *pid < 0 ? errno : 0;
-    if (*pid == 0) {
-        become(path, arguments, channel);
+static bool make_command(Arena *arena, Command *command, const char *program, const char *argument,
+                         Error *error) {
+    const char *launcher;
+    if (!environment_get(arena, "BELAY_LAUNCHER", &launcher, error)) return false;
+    if (!launcher) {
+        // This link still leads to the running program after an upgrade has replaced its file.
+        *command = (Command){program ? program : "/proc/self/exe",
+                             {program ? program : program_invocation_name, argument}};
+        return true;
+    }
+    if (!program && !(program = environment_own_program(arena, error))) return false;
+    *command = (Command){launcher, {launcher, program, argument}};
+    if (!strchr(launcher, '/') && !program_find(arena, launcher, &command->path, error))
+        return false;
+    return (command->path && program_can_run(command->path)) ||
+           FAIL(error, ERROR_SYSTEM, "BELAY_LAUNCHER names %s, which is no program", launcher);
+}
+
+static int spawn(Process *process, const Command *command) {
+    int ends[2];
+    if (access(command->path, X_OK) || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+        return errno;
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    *process = (Process){.pid = spawn_fork(), .channel = ends[0]};
+    int status = process->pid < 0 ? errno : 0;
+    if (process->pid == 0) {
+        become(command, ends[1]);
         _exit(127);
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    close(ends[1]);
+    if (status) close(ends[0]);
     return status;
 }
 
 bool process_start(Process *process, const char *program, const char *argument, Error *error) {
-    int ends[2];
-    int status = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) ? errno : 0;
-    if (!status) {
-        *process = (Process){.channel = ends[0]};
-        fcntl(ends[0], F_SETFL, O_NONBLOCK);
-        status = spawn(&process->pid, program, argument, ends[1]);
-        close(ends[1]);
-        if (status) close(ends[0]);
-    }
-    return !status ||
-           FAIL(error, ERROR_SYSTEM, "cannot start a worker process: %s", strerror(status));
+    Arena arena = {0};
+    Command command;
+    bool ok = make_command(&arena, &command, program, argument, error);
+    int status = ok ? spawn(process, &command) : 0;
+    arena_free(&arena);
+    if (status)
+        error_set(error, ERROR_SYSTEM, "cannot start a worker process: %s", strerror(status));
+    return ok && !status;
 }
 
 void process_kill(const Process *process) {
     kill(process->pid, SIGKILL);
-}
-
-static const char *signal_name(int number) {
-    static const char *const names[] = {
-        [SIGHUP] = "SIGHUP",   [SIGINT] = "SIGINT",   [SIGILL] = "SIGILL",
-        [SIGABRT] = "SIGABRT", [SIGBUS] = "SIGBUS",   [SIGFPE] = "SIGFPE",
-        [SIGKILL] = "SIGKILL", [SIGSEGV] = "SIGSEGV", [SIGTERM] = "SIGTERM",
-    };
-    return (size_t)number < COUNT_OF(names) && names[number] ? names[number] : strsignal(number);
 }
 
 bool process_reap(const Process *process, char *how, size_t size) {
@@ -84,10 +83,8 @@ bool process_reap(const Process *process, char *how, size_t size) {
     if (reaped == 0) return false;
     if (reaped < 0) // the program that we live in collects all children itself
         snprintf(how, size, "ended");
-    else if (WIFSIGNALED(status))
-        snprintf(how, size, "was killed by %s", signal_name(WTERMSIG(status)));
     else
-        snprintf(how, size, "exited with status %d", WEXITSTATUS(status));
+        spawn_describe_end(status, how, size);
     return true;
 }
 

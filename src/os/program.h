@@ -8,6 +8,8 @@
 
 typedef struct Program Program;
 
+// Whether this is a file that the user may run.
+bool program_can_run(const char *path);
 // Looks in PATH, but never in the working folder. `name` has no ".exe". `*path` may be NULL.
 bool program_find(Arena *arena, const char *name, const char **path, Error *error);
 

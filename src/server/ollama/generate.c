@@ -1,6 +1,5 @@
 // /api/chat and /api/generate.
-#include <time.h>
-
+#include "os/clock.h"
 #include "server/logprobs.h"
 #include "server/messages.h"
 #include "server/ollama/ollama.h"
@@ -56,11 +55,7 @@ static bool read_generate(const Fields *body, Request *request, Delivery *delive
 static json_t *current_time(void) {
     uv_timeval64_t now = {0};
     uv_gettimeofday(&now);
-    time_t seconds = (time_t)now.tv_sec;
-    struct tm utc;
-    char text[32] = "";
-    if (gmtime_r(&seconds, &utc)) strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", &utc);
-    return json_sprintf("%s.%06dZ", text, (int)now.tv_usec);
+    return json_sprintf("%s.%06dZ", clock_utc_text(now.tv_sec).text, (int)now.tv_usec);
 }
 
 static json_t *add_ending(json_t *line, const Part *part) {

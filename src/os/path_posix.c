@@ -1,0 +1,5 @@
+#include "os/path.h"
+
+const NativeChar *path_native(Arena *arena, const char *path, Error *error) {
+    return path_format(arena, error, "%s", path);
+}

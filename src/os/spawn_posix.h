@@ -1,0 +1,20 @@
+// The steps that starting a worker and starting another program share.
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+// Like fork, but the child has every signal blocked, so that no handler of ours runs in it.
+// posix_spawn would hold the parent until exec, and so for ever if the child is stopped before it.
+pid_t spawn_fork(void);
+
+// These two are for the child, and make only calls that are safe in a signal handler.
+void spawn_close_from(int first);
+// Runs a program with no input, out of Ctrl-C's reach, to die with the thread that forked.
+// Returns only on failure.
+void spawn_become(const char *path, const char *const *arguments);
+
+// NULL for a signal that seldom ends a process. Safe in a signal handler.
+const char *spawn_signal_name(int number);
+// Words for a status from waitpid: "was killed by SIGSEGV" or "exited with status 1".
+void spawn_describe_end(int status, char *how, size_t size);
