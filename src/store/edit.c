@@ -5,6 +5,7 @@
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
+#include "protocol/location.h"
 #include "store/lookup.h"
 #include "store/store.h"
 
@@ -116,6 +117,9 @@ bool store_add(const char *home, const char *name, const char *const *sources, s
     Name parsed;
     FileLock lock;
     if (!count) return FAIL(error, ERROR_INVALID, "a model needs at least one variant");
+    if (location_is_flm(name))
+        return FAIL(error, ERROR_INVALID,
+                    "names that start with " FLM_PREFIX " are FastFlowLM's; choose another");
     if (!name_parse(&parsed, name, error) || !edit_lock_store(&lock, home, error)) return false;
     json_t *records = json_array();
     bool ok = records || FAIL_MEMORY(error);

@@ -5,7 +5,9 @@
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
+#include "protocol/location.h"
 #include "store/lookup.h"
+#include "store/onnx_folder.h"
 
 typedef struct {
     Arena *arena;
@@ -63,7 +65,17 @@ static bool add_unreadable(Listing *listing, const char *path) {
            add_with_ending(listing, path, ".safetensors") && add_settings(listing, path);
 }
 
+static bool add_onnx(Listing *listing, const char *folder) {
+    FolderEntries files;
+    bool ok = onnx_folder_files(listing->arena, folder, &files, listing->error);
+    for (size_t i = 0; ok && i < files.count; i++) ok = add(listing, files.names[i], (Slice){0});
+    return ok;
+}
+
 static bool add_own(Listing *listing, const char *path) {
+    EngineKind engine = location_engine(path);
+    if (engine == ENGINE_VENDOR) return true;
+    if (engine == ENGINE_ONNX) return add_onnx(listing, path);
     Checkpoint *checkpoint = checkpoint_open(path, listing->error);
     if (!checkpoint) return add_unreadable(listing, path);
     bool ok = checkpoint->is_gguf || add_settings(listing, checkpoint->path);

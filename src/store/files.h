@@ -11,6 +11,6 @@ typedef struct StoredFile {
 } StoredFile;
 
 // Lists, in the order of their paths, the files of a variant (from 0) of what store_resolve finds.
-// A file may be missing or damaged. The list lives in the arena.
+// A file may be missing or damaged, and a vendor's server has none. The list lives in the arena.
 bool store_files(Arena *arena, const char *home, const char *name_or_path, size_t variant,
                  StoredFile **first, Error *error);

@@ -6,7 +6,9 @@
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/path.h"
+#include "protocol/location.h"
 #include "store/catalog.h"
+#include "store/place.h"
 #include "store/store.h"
 
 static const char *find_home(Arena *arena, Error *error) {
@@ -68,21 +70,6 @@ bool lookup_installed(const char *home, const char *text, Manifest *manifest, Er
     return error->code == ERROR_NOT_FOUND && fail_not_installed(&name, error);
 }
 
-static bool model_of_path(const char *path, Model *model, Error *error) {
-    FileInfo info;
-    if (!file_info(path, &info, error)) return false;
-    *model = (Model){.variant_count = 1, .modified_ns = info.modified_ns};
-    const char *anchored = path_anchor(&model->arena, path, error);
-    model->variants = ARENA_NEW(&model->arena, Variant, 1);
-    if (anchored && model->variants) {
-        model->variants->path = anchored;
-        model->name = path_name(anchored);
-        return true;
-    }
-    model_free(model);
-    return anchored && FAIL_MEMORY(error);
-}
-
 static bool looks_like_path(const char *text) {
     Name name;
     Error ignored;
@@ -93,8 +80,8 @@ static bool looks_like_path(const char *text) {
 bool lookup_name_or_path(const char *home, const char *text, Manifest *manifest, Error *error) {
     if (lookup_installed(home, text, manifest, error)) return true;
     if (error->code != ERROR_NOT_FOUND || !text[0]) return false;
-    return (file_exists(text) || looks_like_path(text)) &&
-           model_of_path(text, &manifest->model, error);
+    return (file_exists(text) || looks_like_path(text) || location_is_flm(text)) &&
+           place_model(text, &manifest->model, error);
 }
 
 static bool take_model(bool found, Manifest *manifest, Model *model) {

@@ -6,9 +6,10 @@
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
+#include "store/place.h"
 
 #define EXTENSION ".json"
-enum { VERSION = 1 };
+enum { VERSION = 2 };
 
 const char *manifest_path(Arena *arena, const char *home, const Name *name, Error *error) {
     return path_format(arena, error, "%s/" MANIFESTS_FOLDER "/%s" EXTENSION, home, name->key);
@@ -43,7 +44,11 @@ static bool is_record(const json_t *record) {
     const json_t *template = json_member(record, "template");
     if (template && !is_text(template)) return false;
     if (download) return is_download(download);
-    return is_text(path) && path_is_absolute(json_string_value(path));
+    if (!is_text(path)) return false;
+    const char *location = json_string_value(path);
+    Error ignored;
+    return place_is_vendor(location) ? place_check_vendor(location, &ignored)
+                                     : path_is_absolute(location);
 }
 
 static const char *record_path(Arena *arena, const char *home, const json_t *record, Error *error) {

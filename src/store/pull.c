@@ -12,6 +12,7 @@
 #include "store/download.h"
 #include "store/edit.h"
 #include "store/lookup.h"
+#include "store/place.h"
 
 typedef struct {
     const char *home;
@@ -61,8 +62,9 @@ static bool is_installed_and_whole(Pull *pull) {
     for (size_t i = 0; whole && i < manifest.model.variant_count; i++) {
         const json_t *download = manifest_download(&manifest, i);
         FileInfo info;
+        const char *path = manifest.model.variants[i].path;
         whole = download ? check_download(pull, download, &problem)
-                         : file_info(manifest.model.variants[i].path, &info, &problem);
+                         : place_is_vendor(path) || file_info(path, &info, &problem);
     }
     manifest_free(&manifest);
     report(pull, PULL_NOTICE,

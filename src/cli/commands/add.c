@@ -53,9 +53,12 @@ const Command command_add = {
     .name = "add",
     .usage = "NAME VARIANT...",
     .summary = "Give a name to files that you already have",
-    .details = "Each VARIANT is a GGUF file, a Hugging Face folder or another model. Put the\n"
-               "first choice first: when one fails, the next carries the reply on. Nothing is\n"
-               "copied or loaded. A model that already has the name is replaced.\n\n"
+    .details = "Each VARIANT is a GGUF file, a Hugging Face or ONNX folder, flm:TAG, the URL of\n"
+               "an OpenAI-style server, or another model. Put the first choice first: when one\n"
+               "fails, the next carries the reply on. Nothing is copied or loaded. A model that\n"
+               "already has the name is replaced.\n\n"
+               "  belay add mine flm:qwen3:0.6b qwen3:0.6b\n"
+               "  belay add mine \"http://127.0.0.1:5273/v1#phi-4-mini\" phi4-mini\n"
                "  belay add mine ./mine-Q4_K_M.gguf ./mine-Q8_0.gguf\n"
                "  belay add mine mine --template chat.jinja\n",
     .least_words = 2,

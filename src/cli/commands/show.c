@@ -14,6 +14,8 @@ static void add_variant(Table *table, const json_t *variant, size_t number) {
     } rows[] = {
         {"source", "source"},
         {"format", "format"},
+        {"engine", "engine"},
+        {"device", "device"},
         {"family", "family"},
         {"parameters", "parameter_size"},
         {"weights", "quantization_level"},

@@ -37,9 +37,17 @@ static json_t *describe_model(json_t *name, const json_t *entry) {
                      text_of(entry, "digest"), "details", describe_details(entry));
 }
 
+static json_t *describe_variant(const json_t *variant) {
+    return json_pack("{so so so sI}", "format", text_of(variant, "format"), "engine",
+                     text_of(variant, "engine"), "device", text_of(variant, "device"), "size",
+                     json_integer_value(json_member(variant, "size")));
+}
+
 static json_t *describe_installed(const json_t *entry) {
-    return json_put(describe_model(json_member(entry, "name"), entry), "modified_at",
-                    text_of(entry, "modified_at"));
+    json_t *model = describe_model(json_member(entry, "name"), entry);
+    model = json_put(model, "modified_at", text_of(entry, "modified_at"));
+    return json_put(model, "variants",
+                    models_translate(json_member(entry, "variants"), describe_variant));
 }
 
 void ollama_tags(const Exchange *exchange) {
