@@ -1,7 +1,8 @@
 // What `list` and `show` say of a model, from its manifest and its files' headers.
-#include <time.h>
+#include <stdio.h>
 
 #include "format/json.h"
+#include "os/clock.h"
 #include "os/sha256.h"
 #include "store/details.h"
 #include "store/lookup.h"
@@ -47,10 +48,9 @@ static json_t *describe_model(const Manifest *manifest, Error *error) {
         json_decref(variants);
         variants = NULL;
     }
-    time_t modified = (time_t)(model->modified_ns / 1000000000);
-    struct tm utc;
-    char date[32] = "";
-    if (gmtime_r(&modified, &utc)) strftime(date, sizeof date, "%Y-%m-%dT%H:%M:%SZ", &utc);
+    int64_t modified = model->modified_ns / 1000000000;
+    char date[40];
+    snprintf(date, sizeof date, "%sZ", clock_utc_text(modified).text);
     json_t *entry = json_pack("{so ss sI sI ss so}", "name", json_text(slice_of(model->name)),
                               "modified_at", date, "modified", (json_int_t)modified, "size", size,
                               "digest", digest.hex, "variants", variants);

@@ -15,9 +15,9 @@ static const char *find_home(Arena *arena, Error *error) {
     const char *home;
     if (!environment_get(arena, "BELAY_HOME", &home, error)) return NULL;
     if (home && path_is_absolute(home)) return home;
-    const char *parent =
-        home ? environment_working_folder(arena, error) : environment_user_folder(arena, error);
-    if (parent) return path_format(arena, error, "%s/%s", parent, home ? home : ".belay");
+    const char *folder =
+        home ? environment_working_folder(arena, error) : environment_default_home(arena, error);
+    if (folder) return home ? path_format(arena, error, "%s/%s", folder, home) : folder;
     error_set(error, error->code, "%s; set BELAY_HOME to a full path", error->message);
     return NULL;
 }

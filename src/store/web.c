@@ -77,6 +77,8 @@ static bool configure(Web *web, const WebSettings *settings, Error *error) {
         curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, settings->stall_seconds) ||
         curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L) ||
         curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L) ||
+        // On Windows: a revocation list that a proxy keeps out of reach fails nothing.
+        curl_easy_setopt(curl, CURLOPT_SSL_OPTIONS, (long)CURLSSLOPT_REVOKE_BEST_EFFORT) ||
         curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L) ||
         curl_easy_setopt(curl, CURLOPT_MAXREDIRS, (long)MOST_REDIRECTS) ||
         curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 256L << 10) ||

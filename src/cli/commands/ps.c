@@ -56,7 +56,6 @@ static void add_row(Table *table, const json_t *model, const json_t *variant) {
     table_member(table, variant, "variant");
     table_member(table, variant, "name");
     table_member(table, variant, "engine");
-    table_member(table, variant, "device");
     const json_t *rest = json_member(variant, "rest_seconds");
     if (rest)
         table_cell(table, "resting for %s", amount_of_time(json_number_value(rest)).text);
@@ -64,6 +63,7 @@ static void add_row(Table *table, const json_t *model, const json_t *variant) {
         table_member(table, variant, "state");
     table_member(table, variant, "pid");
     table_member(table, variant, "context_length");
+    table_member(table, variant, "device");
     table_member(table, variant, "faults");
     table_member(table, variant, "last_fault");
     table_end_row(table);
@@ -75,7 +75,7 @@ static bool ps(const char *home, const Arguments *arguments, Error *error) {
     if (!answer) return false;
     if (flag_is_on(arguments, FLAG_JSON)) return print_json(answer, error);
     Table table =
-        table_new("NAME\tVARIANT\tFILE\tENGINE\tDEVICE\tSTATE\tPID\tCONTEXT\tFAULTS\tLAST FAULT");
+        table_new("NAME\tVARIANT\tFILE\tENGINE\tSTATE\tPID\tCONTEXT\tDEVICE\tFAULTS\tLAST FAULT");
     const json_t *models = json_member(answer, "models");
     for (size_t i = 0; i < json_array_size(models); i++) {
         const json_t *model = json_array_get(models, i), *variants = json_member(model, "variants");
