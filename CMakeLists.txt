@@ -8,27 +8,16 @@ option(BELAY_WERROR "Treat warnings as errors" OFF)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
-set(CMAKE_C_FLAGS_RELEASE "-O2 -g") # asserts stay on
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(cmake/dependencies.cmake)
 include(cmake/embed.cmake)
+include(cmake/compiler.cmake)
 
-# Contraction would let the compiler choose where results are rounded, and so change the bits.
-add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes
-                    -Wmissing-prototypes -Wformat=2 -Wno-format-nonliteral)
-add_compile_definitions(_GNU_SOURCE BELAY_VERSION="${PROJECT_VERSION}")
+add_compile_definitions(BELAY_VERSION="${PROJECT_VERSION}")
 include_directories(src)
-if(BELAY_WERROR)
-  add_compile_options(-Werror)
-endif()
-if(BELAY_SANITIZE)
-  add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all
-                      -fno-omit-frame-pointer)
-  add_link_options(-fsanitize=address,undefined)
-endif()
 
 # A file for one system or architecture says so at the end of its name, or lies in its own folder.
 if(WIN32)
@@ -51,14 +40,14 @@ function(belay_library name)
 endfunction()
 
 belay_library(belay_common runtimes protocol format os base)
-target_link_libraries(belay_common PUBLIC PkgConfig::COMMON m ${CMAKE_DL_LIBS})
+target_link_libraries(belay_common PUBLIC uses_common)
 
 belay_library(belay_host cli server supervisor store)
-target_link_libraries(belay_host PUBLIC belay_common PkgConfig::CURL llhttp)
+target_link_libraries(belay_host PUBLIC belay_common uses_curl uses_http)
 belay_embed(belay_host src/store/catalog.json catalog.inc)
 
 belay_library(belay_worker worker vendor generate engine families ops kernels text)
-target_link_libraries(belay_worker PUBLIC belay_common PkgConfig::TEXT PkgConfig::CURL)
+target_link_libraries(belay_worker PUBLIC belay_common uses_text uses_curl)
 
 include(cmake/kernels.cmake)
 

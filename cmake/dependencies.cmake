@@ -1,18 +1,28 @@
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(COMMON REQUIRED IMPORTED_TARGET libuv jansson libcrypto libedit)
-pkg_check_modules(TEXT REQUIRED IMPORTED_TARGET libpcre2-8 libutf8proc)
-pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
+# Gives each outside library one name, wherever it comes from.
+foreach(name common text curl http cmocka)
+  add_library(uses_${name} INTERFACE)
+endforeach()
 
 # Debian 12 and Ubuntu 24.04 package llhttp only as C sources, inside node-llhttp.
-pkg_check_modules(LLHTTP QUIET IMPORTED_TARGET libllhttp)
-if(LLHTTP_FOUND)
-  add_library(llhttp INTERFACE)
-  target_link_libraries(llhttp INTERFACE PkgConfig::LLHTTP)
-else()
-  set(prefixes ${PROJECT_SOURCE_DIR}/build/packages/usr /usr)
-  find_path(LLHTTP_SOURCES llhttp.c PATHS ${prefixes} PATH_SUFFIXES share/llhttp REQUIRED)
-  find_path(LLHTTP_HEADERS llhttp.h PATHS ${prefixes} PATH_SUFFIXES share/include/llhttp REQUIRED)
+function(belay_llhttp_from_sources)
+  set(where PATHS ${PROJECT_SOURCE_DIR}/build/packages/usr /usr NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+  find_path(LLHTTP_SOURCES llhttp.c PATH_SUFFIXES share/llhttp ${where})
+  find_path(LLHTTP_HEADERS llhttp.h PATH_SUFFIXES share/include/llhttp ${where})
   add_library(llhttp STATIC ${LLHTTP_SOURCES}/llhttp.c ${LLHTTP_SOURCES}/api.c
                             ${LLHTTP_SOURCES}/http.c)
   target_include_directories(llhttp SYSTEM PUBLIC ${LLHTTP_HEADERS})
+  target_link_libraries(uses_http INTERFACE llhttp)
+endfunction()
+
+if(NOT WIN32)
+  include(cmake/dependencies/pkg_config.cmake)
+elseif(BELAY_ZIG)
+  include(cmake/dependencies/cross_windows.cmake)
+else()
+  include(cmake/dependencies/vcpkg.cmake)
+endif()
+
+if(WIN32)
+  target_link_libraries(uses_common INTERFACE advapi32 bcrypt cfgmgr32 crypt32 iphlpapi ole32 psapi
+                                              setupapi shell32 user32 userenv uuid version ws2_32)
 endif()

@@ -1,15 +1,26 @@
-file(GLOB loops src/kernels/*.c src/ops/*.c)
-set_source_files_properties(${loops} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<BOOL:${BELAY_SANITIZE}>>:-O3>)
+if(NOT BELAY_SANITIZE)
+  file(GLOB loops src/kernels/*.c src/ops/*.c)
+  belay_spell(options -O3)
+  set_source_files_properties(${loops} PROPERTIES COMPILE_OPTIONS ${options})
+endif()
 
 # One program serves every CPU: only the folder of an instruction set is compiled for it.
 function(belay_instruction_set folder)
   file(GLOB sources src/kernels/${folder}/*.c)
-  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${ARGN}")
+  belay_spell(options ${ARGN})
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${options}")
 endfunction()
 
 set(avx2 -mavx2 -mfma -mf16c)
+set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+set(armv8_2 -march=armv8.2-a)
+if(BELAY_ZIG) # it has its own names for features, and implies fewer
+  list(APPEND avx512 -mevex512)
+  set(armv8_2 -march=generic+v8_2a)
+endif()
+
 belay_instruction_set(avx2 ${avx2})
 belay_instruction_set(avx_vnni ${avx2} -mavxvnni)
-belay_instruction_set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
-belay_instruction_set(dotprod -march=armv8.2-a+dotprod)
-belay_instruction_set(i8mm -march=armv8.2-a+dotprod+i8mm)
+belay_instruction_set(avx512 ${avx512})
+belay_instruction_set(dotprod ${armv8_2}+dotprod)
+belay_instruction_set(i8mm ${armv8_2}+dotprod+i8mm)

@@ -38,6 +38,7 @@ usage() {
 has_program() { command -v "$1" >/dev/null; }
 has_library() { has_program pkg-config && pkg-config --exists "$1"; }
 has_compiler() { echo '#include <stdio.h>' | ${CC:-cc} -E - >/dev/null 2>&1; }
+has_python() { python3 -c 'import ensurepip' 2>/dev/null; }
 has_roots() { ! has_program apt-get || [[ -s /etc/ssl/certs/ca-certificates.crt ]]; }
 
 # With apt, unpack_llhttp makes up for a missing library.

@@ -1,0 +1,16 @@
+# The static libraries that scripts/cross/windows.sh builds. Further arguments are definitions.
+function(belay_prebuilt target name)
+  set(prefix ${BELAY_CACHE}/${BELAY_TARGET}/${name})
+  file(GLOB archives ${prefix}/lib/*.a)
+  target_include_directories(${target} SYSTEM INTERFACE ${prefix}/include)
+  target_link_libraries(${target} INTERFACE ${archives})
+  target_compile_definitions(${target} INTERFACE ${ARGN})
+endfunction()
+
+belay_prebuilt(uses_common libuv)
+belay_prebuilt(uses_common jansson)
+belay_prebuilt(uses_text pcre2 PCRE2_STATIC)
+belay_prebuilt(uses_text utf8proc UTF8PROC_STATIC)
+belay_prebuilt(uses_curl curl CURL_STATICLIB)
+belay_prebuilt(uses_cmocka cmocka)
+belay_llhttp_from_sources()
