@@ -14,6 +14,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(cmake/dependencies.cmake)
 include(cmake/embed.cmake)
+include(cmake/program.cmake)
 include(cmake/compiler.cmake)
 
 add_compile_definitions(BELAY_VERSION="${PROJECT_VERSION}")
@@ -51,7 +52,7 @@ target_link_libraries(belay_worker PUBLIC belay_common uses_text uses_curl)
 
 include(cmake/kernels.cmake)
 
-add_executable(belay src/main.c)
+belay_program(belay src/main.c)
 target_link_libraries(belay PRIVATE belay_host belay_worker)
 
 if(BELAY_TESTS)

@@ -25,11 +25,11 @@ add_compile_options(${exact} -Wshadow -Wvla -Wstrict-prototypes -Wmissing-protot
                     -Wno-format-nonliteral)
 
 if(WIN32)
-  add_compile_definitions(_WIN32_WINNT=0x0a00 WIN32_LEAN_AND_MEAN NOMINMAX _USE_MATH_DEFINES
-                          _CRT_SECURE_NO_WARNINGS _CRT_NONSTDC_NO_WARNINGS)
+  add_compile_definitions(_WIN32_WINNT=0x0a00 WIN32_LEAN_AND_MEAN NOMINMAX UNICODE _UNICODE
+                          _USE_MATH_DEFINES _CRT_SECURE_NO_WARNINGS _CRT_NONSTDC_NO_WARNINGS)
   # The main thread gets the 8 MB that it has on Linux.
   if(MSVC)
-    add_link_options(/STACK:8388608)
+    add_link_options(/STACK:8388608 /MANIFEST:NO) # the manifest is among the resources
   else()
     add_link_options(LINKER:--stack,8388608)
   endif()
