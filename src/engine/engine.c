@@ -2,5 +2,6 @@
 
 Engine *engine_load(const Checkpoint *checkpoint, const LoadOptions *options, Heartbeat heartbeat,
                     Error *error) {
-    return cpu_engine_load(checkpoint, options, heartbeat, error);
+    EngineLoader *load = checkpoint->genai ? onnx_engine_load : cpu_engine_load;
+    return load(checkpoint, options, heartbeat, error);
 }

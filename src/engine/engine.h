@@ -53,3 +53,4 @@ typedef Engine *EngineLoader(const Checkpoint *checkpoint, const LoadOptions *op
 // The engine that the checkpoint is for.
 EngineLoader engine_load;
 EngineLoader cpu_engine_load;
+EngineLoader onnx_engine_load;

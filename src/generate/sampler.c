@@ -30,9 +30,20 @@ static double model_setting(const Checkpoint *checkpoint, const json_t *config,
     return value >= least && value <= most ? value : NAN;
 }
 
+// Exporters ask for greedy replies with a top_k of 1, which must not defeat a request's
+// temperature, and switch top_p off with 0.
+static void read_as_genai(Sampling *sampling) {
+    if (sampling->top_k == 1) {
+        sampling->top_k = NAN;
+        sampling->temperature = 0;
+    }
+    if (sampling->top_p == 0) sampling->top_p = NAN;
+}
+
 bool sampling_of_model(const Checkpoint *checkpoint, Sampling *sampling, Error *error) {
-    json_t *config;
-    if (!checkpoint_read_json(checkpoint, "generation_config.json", &config, error)) return false;
+    json_t *config = json_incref(json_member(checkpoint->genai, "search"));
+    if (!config && !checkpoint_read_json(checkpoint, "generation_config.json", &config, error))
+        return false;
 #define SETTING(gguf_key, ...) \
     model_setting(checkpoint, config, "general.sampling." gguf_key, __VA_ARGS__)
     *sampling = (Sampling){
@@ -46,6 +57,7 @@ bool sampling_of_model(const Checkpoint *checkpoint, Sampling *sampling, Error *
         .frequency_penalty = SETTING("penalty_freq", "frequency_penalty", -100, 100),
     };
 #undef SETTING
+    if (checkpoint->genai) read_as_genai(sampling);
     if (json_is_false(json_member(config, "do_sample"))) sampling->temperature = 0;
     // A folder's penalty was chosen for transformers, which applies it to the whole context.
     if (config && !isnan(sampling->repeat_penalty)) sampling->repeat_last_n = -1;

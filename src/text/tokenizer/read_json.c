@@ -235,7 +235,8 @@ static bool read_files(Tokenizer *tokenizer, const Checkpoint *checkpoint, const
 }
 
 bool tokenizer_read_json(Tokenizer *tokenizer, const Checkpoint *checkpoint, Error *error) {
-    Files files = {.model_config = checkpoint->config};
+    const json_t *exported = json_member(checkpoint->genai, "model");
+    Files files = {.model_config = exported ? exported : checkpoint->config};
     bool read =
         checkpoint_read_json(checkpoint, CONFIG_FILE, &files.config, error) &&
         checkpoint_read_json(checkpoint, "special_tokens_map.json", &files.special_tokens, error) &&
