@@ -17,10 +17,19 @@ bool isa_runs_here(Isa isa) {
 }
 #endif
 
+#if !defined(__aarch64__)
+bool isa_is_slow_here(Isa isa) {
+    (void)isa;
+    return false;
+}
+#endif
+
 // NULL takes the fastest.
 static bool find(const char *wanted, Isa *isa, Error *error) {
     for (*isa = 0; *isa < ISA_COUNT; ++*isa)
-        if (isa_runs_here(*isa) && (!wanted || strcmp(wanted, isa_name(*isa)) == 0)) return true;
+        if (isa_runs_here(*isa) &&
+            (wanted ? strcmp(wanted, isa_name(*isa)) == 0 : !isa_is_slow_here(*isa)))
+            return true;
     Buffer names = {0};
     for (Isa other = 0; other < ISA_COUNT; other++)
         if (isa_runs_here(other)) buffer_printf(&names, " %s", isa_name(other));

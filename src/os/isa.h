@@ -17,5 +17,7 @@ typedef enum {
 const char *isa_name(Isa isa);
 // Each architecture's file defines this.
 bool isa_runs_here(Isa isa);
+// Whether a later instruction set is faster on this CPU, though it runs this one.
+bool isa_is_slow_here(Isa isa);
 // The fastest, or the one that BELAY_ISA names.
 bool isa_choose(Isa *isa, Error *error);

@@ -1,0 +1,86 @@
+// F32, F16 and BF16 weights, read where they lie. Each output has two vectors of partial sums.
+#include "kernels/neon/neon.h"
+
+enum { MOST_ROWS = 8, MOST_TOKENS = 4, PREFETCH_BYTES = 512 };
+
+// Adds the columns after the last whole eight, and then the lanes.
+static float finish_sum(WeightType type, const uint8_t *weights, const float *x, size_t columns,
+                        const float32x4_t sum[2]) {
+    float lanes[8];
+    memcpy(lanes, sum, sizeof lanes);
+    for (size_t k = columns / 8 * 8; k < columns; k++)
+        lanes[k % 8] = fmaf(weight_as_float(type, weights, k), x[k], lanes[k % 8]);
+    return sum_lanes(lanes);
+}
+
+// Rows first, first + spacing, ... against consecutive tokens. Rows past the end repeat the last.
+INLINE void multiply_tile(WeightType type, const Matmul *task, size_t first, size_t spacing,
+                          int rows, size_t token, int tokens) {
+    const size_t value_bytes = type == TYPE_F32 ? 4 : 2, columns = task->columns;
+    const uint8_t *weights[MOST_ROWS];
+    const float *x[MOST_TOKENS];
+    float32x4_t sums[MOST_ROWS][MOST_TOKENS][2];
+    UNROLL
+    for (int t = 0; t < tokens; t++)
+        x[t] = (const float *)(task->inputs + (token + t) * task->input_stride);
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        weights[r] =
+            task->weights + MIN(first + r * spacing, task->rows - 1) * columns * value_bytes;
+        UNROLL
+        for (int t = 0; t < tokens; t++) sums[r][t][0] = sums[r][t][1] = vdupq_n_f32(0);
+    }
+    for (size_t k = 0; k + 8 <= columns; k += 8) {
+        float32x4x2_t wide[MOST_ROWS];
+        UNROLL
+        for (int r = 0; r < rows; r++) {
+            if (tokens == 1) prefetch(weights[r], k * value_bytes + PREFETCH_BYTES);
+            wide[r] = load_floats(type, weights[r], k);
+        }
+        UNROLL
+        for (int i = 0; i < 2 * tokens; i++) {
+            int half = i / tokens, t = i % tokens;
+            float32x4_t inputs = vld1q_f32(x[t] + k + 4 * half);
+            UNROLL
+            for (int r = 0; r < rows; r++)
+                sums[r][t][half] = vfmaq_f32(sums[r][t][half], wide[r].val[half], inputs);
+        }
+    }
+    UNROLL
+    for (int i = 0; i < rows * tokens; i++) {
+        int r = i / tokens, t = i % tokens;
+        size_t row = first + r * spacing;
+        if (row >= task->rows) break;
+        const float32x4_t sum[2] = {sums[r][t][0], sums[r][t][1]};
+        task->out[(token + t) * task->out_stride + row] =
+            columns % 8 ? finish_sum(type, weights[r], x[t], columns, sum)
+                        : add_across(sum[0], sum[1]);
+    }
+}
+
+// The tallest tile that fits the registers. A lone token takes its rows from far apart, since
+// memory is fastest with several long streams.
+INLINE void multiply_tokens(WeightType type, const Matmul *task, size_t token, int tokens) {
+    const int rows = tokens == 1 ? MOST_ROWS : tokens == 2 ? 4 : 3;
+    size_t tiles = DIVIDE_UP(task->rows, rows);
+    for (size_t i = 0; i < tiles; i++)
+        multiply_tile(type, task, tokens == 1 ? i : i * rows, tokens == 1 ? tiles : 1, rows, token,
+                      tokens);
+}
+
+INLINE void multiply(WeightType type, const Matmul *task) {
+    size_t token = 0;
+    for (; token + MOST_TOKENS <= task->tokens; token += MOST_TOKENS)
+        multiply_tokens(type, task, token, MOST_TOKENS);
+    if (token + 3 == task->tokens) multiply_tokens(type, task, token, 3);
+    if (token + 2 == task->tokens) multiply_tokens(type, task, token, 2);
+    if (token + 1 == task->tokens) multiply_tokens(type, task, token, 1);
+}
+
+void neon_matmul_float(const Matmul *task) {
+    switch (task->type) {
+    case TYPE_F32: multiply(TYPE_F32, task); break;
+    case TYPE_F16: multiply(TYPE_F16, task); break;
+    default: multiply(TYPE_BF16, task);
+    }
+}
