@@ -35,3 +35,10 @@ foreach(source ${stand_ins})
   set_target_properties(${name} PROPERTIES PREFIX "" RUNTIME_OUTPUT_DIRECTORY stand_ins
                                            LIBRARY_OUTPUT_DIRECTORY stand_ins)
 endforeach()
+
+# For scripts/test, which counts each program's cases.
+get_directory_property(programs BUILDSYSTEM_TARGETS)
+list(FILTER programs INCLUDE REGEX "^test_")
+list(TRANSFORM programs REPLACE ".+" "$<TARGET_FILE:\\0>\n")
+list(JOIN programs "" lines)
+file(GENERATE OUTPUT suites.txt CONTENT "${lines}")

@@ -7,18 +7,41 @@ import pytest
 
 from support import downloads
 from support.program import DRIVER_BUILD, Belay, Server, built
+from support.target import TARGET
 from support.tiny import tiny_model, write_folder
 from support.tiny_gguf import write_gguf
+
+WINDOWS_TESTS = Path(__file__).with_name("windows")
 
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
 
 
+def pytest_report_header():
+    return f"target: {TARGET.name}"
+
+
+def pytest_ignore_collect(collection_path):
+    return True if collection_path == WINDOWS_TESTS and not TARGET.is_windows else None
+
+
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--slow"):
         config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+def pytest_runtest_setup(item):
+    for name, is_met in ("posix", not TARGET.is_windows), ("native", not TARGET.emulator):
+        if not is_met and (mark := item.get_closest_marker(name)):
+            pytest.skip(f"not on {TARGET.name}: {mark.args[0]}")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _target():
+    with TARGET.ready():
+        yield
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 # The user's cache of toolchains and libraries for other targets, and Debian's packages for it.
 
 # Raise the number when a recipe changes what it leaves here.
-cache=${XDG_CACHE_HOME:-$HOME/.cache}/belay-build/1
+cache=${XDG_CACHE_HOME:-~/.cache}/belay-build/1
 
 # Runs a command that fills the empty folder $cache/$1, in it, unless that was once completed.
 # Its output is shown only if it fails.
@@ -18,7 +18,7 @@ once() (
     rm -rf "$folder"
     mkdir "$folder"
     cd "$folder" || exit
-    # In the background, `set -e` holds even if our caller tests the result.
+    # In the background, `set -e` holds although we test the result.
     "$@" </dev/null >"$folder.log" 2>&1 &
     wait $! || {
         tail -n 40 "$folder.log" >&2

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154 # common.sh and cache.sh set the variables
 # The toolchain for Linux on Arm: clang, and a system root unpacked from Debian's arm64 packages.
 
-cross_needs='
+linux_needs='
 program  clang-19   clang-19
 program  ld.lld-19  lld-19'
 
@@ -20,4 +20,7 @@ unpack_system_root() {
     done
 }
 
-prepare_target() { once "$1" unpack_system_root; }
+prepare_linux_toolchain() {
+    prepare "$linux_needs"
+    once "$1" unpack_system_root
+}

@@ -5,6 +5,12 @@ targets=(windows-x64 windows-arm64 linux-arm64)
 
 # shellcheck source=scripts/cross/cache.sh
 source "$root/scripts/cross/cache.sh"
+# shellcheck source=scripts/cross/linux.sh
+source "$root/scripts/cross/linux.sh"
+# shellcheck source=scripts/cross/windows.sh
+source "$root/scripts/cross/windows.sh"
+# shellcheck source=scripts/cross/emulator.sh
+source "$root/scripts/cross/emulator.sh"
 
 is_target() { [[ $1 != *' '* && " ${targets[*]} " == *" $1 "* ]]; }
 
@@ -17,10 +23,7 @@ prepare_toolchain() {
     has_program apt-get || die "building for $1 needs Debian; docs/platforms.md has other ways"
     toolchain=(-DCMAKE_TOOLCHAIN_FILE="$root/cmake/toolchains/${1%-*}.cmake"
         -DBELAY_CACHE="$cache" -DBELAY_TARGET="$1")
-    # shellcheck source=scripts/cross/linux.sh
-    source "$root/scripts/cross/${1%-*}.sh"
-    prepare "$cross_needs"
-    prepare_target "$1"
+    "prepare_${1%-*}_toolchain" "$1"
 }
 
 # Builds in build/$1. Further arguments are CMake's options.

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154 # common.sh and cache.sh set the variables
 # The toolchain for Windows: zig's clang and MinGW, and static libraries from Debian's sources.
 
-cross_needs='
+windows_needs='
 python   -            python3-venv
 program  dpkg-source  dpkg-dev'
 
@@ -57,7 +57,8 @@ install_libuv() {
     rm -r work
 }
 
-prepare_target() {
+prepare_windows_toolchain() {
+    prepare "$windows_needs"
     once zig install_zig
     once sources unpack_sources
     once "$1/libuv" install_libuv

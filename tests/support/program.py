@@ -8,16 +8,15 @@ from pathlib import Path
 
 import httpx
 
+from support.target import TARGET
+
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("BELAY_BUILD") or ROOT / "build").resolve()
+BUILD = TARGET.build
 DRIVER_BUILD = Path(os.environ.get("BELAY_DRIVER_BUILD") or BUILD).resolve()
-PATIENCE = 300  # seconds; only a hang takes this long
+PATIENCE = 3000 if TARGET.emulator == "qemu" else 300  # seconds; only a hang takes this long
 
-
-def built(path):
-    if not path.exists():
-        raise FileNotFoundError(f"{path} is not built; run scripts/test")
-    return path
+built = TARGET.program
+child_pids = TARGET.child_pids
 
 
 def wait_until(condition, what, timeout=60):
@@ -29,18 +28,11 @@ def wait_until(condition, what, timeout=60):
     return result
 
 
-def child_pids(parent):
-    """The children of a process that have not ended."""
-    listing = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid=,stat="], text=True)
-    rows = (line.split() for line in listing.splitlines())
-    return [int(pid) for pid, ppid, state in rows if int(ppid) == parent and state[0] != "Z"]
-
-
 class Belay:
     """The program, with a BELAY_HOME of its own."""
 
-    def __init__(self, home):
-        self.path = built(BUILD / "belay")
+    def __init__(self, home, target=TARGET):
+        self.path = target.program(target.build / "belay")
         self.home = home
 
     def command(self, *args):

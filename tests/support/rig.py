@@ -6,7 +6,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from support.program import DRIVER_BUILD, Belay, Server, built
+from support.program import DRIVER_BUILD, Belay, Server, built, child_pids
 from support.routes import Reply, body_for, chunks_of
 
 MODEL = "m"  # the name that `Rig.install` gives
@@ -99,7 +99,7 @@ def children(pid):
 def workers(pid):
     """The children that are running as workers."""
     found = []
-    for child in children(pid):
+    for child in child_pids(pid):
         with suppress(FileNotFoundError, ProcessLookupError):
             if b"--worker" in Path(f"/proc/{child}/cmdline").read_bytes():
                 found.append(child)
