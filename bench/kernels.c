@@ -8,7 +8,7 @@
 #include "os/mapping.h"
 #include "random.h"
 
-enum { COLUMNS = 2048, TILE_ROWS = 128, TOKENS = 256, MEMORY_BYTES = 256 << 20, TRIALS = 200 };
+enum { COLUMNS = 2048, TILE_ROWS = 128, TOKENS = 264, MEMORY_BYTES = 256 << 20, TRIALS = 200 };
 
 // The quickest of many short runs, which is the one that nothing interrupted. Each run takes the
 // next rows within `span` bytes.

@@ -41,17 +41,26 @@ typedef enum { INPUT_F32, INPUT_32, INPUT_256, INPUT_FORMAT_COUNT } InputFormat;
 //
 // `bias` serves kernels that multiply weights stored with an offset, in pairs: it is minus the
 // offset times the sum of the values whose index has bit 1 clear ([0]) or set ([1]).
-enum { INPUT_32_OFFSET = 8, INPUT_256_OFFSET = 32 };
+// An instruction set's products read only what its own `quantize` wrote, and those that sum in 32
+// bits have a `start` in its place: minus an offset times the sum of all its values.
+enum { INPUT_32_OFFSET = 8, INPUT_256_OFFSET = 32, Q4_K_OFFSET = 8 };
 typedef struct {
     float scale;
     float sum; // of the scaled values
-    int16_t bias[2];
+    union {
+        int16_t bias[2];
+        int32_t start; // for an offset of 128
+    };
     int8_t values[32];
 } Input32;
 typedef struct {
     float scale;
-    int16_t sums[8];     // of each 32 values
-    int16_t bias[16][2]; // of each 16 values
+    int16_t sums[8];       // of each 32 values
+    int16_t low_starts[8]; // likewise, for Q4_K_OFFSET
+    union {
+        int16_t bias[16][2]; // of each 16 values
+        int32_t starts[16];
+    };
     int8_t values[256];
 } Input256;
 

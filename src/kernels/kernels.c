@@ -2,10 +2,12 @@
 
 #include "os/isa.h"
 
-extern const Kernels avx2_kernels, i8mm_kernels, dotprod_kernels;
+extern const Kernels avx512_kernels, avx_vnni_kernels, avx2_kernels, i8mm_kernels, dotprod_kernels;
 
 static const Kernels *const tables[ISA_COUNT] = {
 #if defined(__x86_64__)
+    [ISA_AVX512] = &avx512_kernels,
+    [ISA_AVX_VNNI] = &avx_vnni_kernels,
     [ISA_AVX2] = &avx2_kernels,
 #elif defined(__aarch64__)
     [ISA_I8MM] = &i8mm_kernels,

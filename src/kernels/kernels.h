@@ -18,7 +18,8 @@ typedef struct {
 } Matmul;
 
 enum {
-    MATMUL_ROW_UNIT = 16, // multiples of this many rows waste no lanes
+    MATMUL_ROW_UNIT = 32, // multiples of this many rows, and of tokens, waste no part of a tile
+    MATMUL_TOKEN_UNIT = 24,
     MATMUL_SCRATCH_BYTES = 512 << 10,
 };
 

@@ -5,7 +5,8 @@
 #include "ops/ops.h"
 
 enum {
-    TILE_TOKENS = 256, // their inputs stay in the second-level cache while weights pass by
+    TILE_TOKENS =
+        11 * MATMUL_TOKEN_UNIT, // their inputs stay in the second-level cache while weights pass by
     TILE_VALUES = 128 * TILE_TOKENS,
     TASKS_PER_THREAD = 8,
     SMALLEST_TASK = 1 << 16, // multiply-adds; less costs more to hand over than to do
@@ -122,7 +123,8 @@ static size_t plan_tiles(Product *product) {
     size_t tokens = product->step->rows, rows = 0;
     for (size_t i = 0; i < product->count; i++) rows += product->projections[i].matrix->rows;
     size_t token_tiles = DIVIDE_UP(tokens, TILE_TOKENS);
-    product->tile_tokens = token_tiles > 1 ? ROUND_UP(DIVIDE_UP(tokens, token_tiles), 4) : tokens;
+    product->tile_tokens =
+        token_tiles > 1 ? ROUND_UP(DIVIDE_UP(tokens, token_tiles), MATMUL_TOKEN_UNIT) : tokens;
 
     size_t row_cost = product->tile_tokens * product->x.width;
     size_t share = rows / (pool_size(product->step->pool) * TASKS_PER_THREAD);

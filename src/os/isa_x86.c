@@ -30,6 +30,23 @@ static bool has_avx2(void) {
            has_all(saved_registers(), SAVES_YMM) && has_all(read_leaf(7, 0).ebx, bit_AVX2);
 }
 
+static bool has_avx_vnni(void) {
+    return has_avx2() && read_leaf(7, 0).eax >= 1 && has_all(read_leaf(7, 1).eax, bit_AVXVNNI);
+}
+
+static bool has_avx512(void) {
+    enum { SAVES_ZMM = 0xE0 };
+    Leaf leaf = read_leaf(7, 0);
+    return has_avx2() && has_all(saved_registers(), SAVES_ZMM) &&
+           has_all(leaf.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL) &&
+           has_all(leaf.ecx, bit_AVX512VNNI);
+}
+
 bool isa_runs_here(Isa isa) {
-    return isa == ISA_SCALAR || (isa == ISA_AVX2 && has_avx2());
+    switch (isa) {
+    case ISA_AVX512: return has_avx512();
+    case ISA_AVX_VNNI: return has_avx_vnni();
+    case ISA_AVX2: return has_avx2();
+    default: return isa == ISA_SCALAR;
+    }
 }

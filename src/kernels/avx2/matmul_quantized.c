@@ -3,29 +3,9 @@
 // vpmaddubsw saturates on full bytes, so Q8_0 is multiplied as its two nibbles.
 #include <assert.h>
 
-#include "kernels/avx2/unpack.h"
-#include "kernels/tiling.h"
+#include "kernels/x86/eights.h"
 
-enum { TILE_TOKENS = 4, PANEL_COLUMNS = 1024, PREFETCH_BYTES = 256 };
-
-// Stops the compiler from regrouping a chain of sums, which would spill the registers.
-#define PIN(vector) __asm__("" : "+x"(vector))
-
-INLINE __m256i broadcast_32(const void *four_bytes) {
-    int32_t word;
-    memcpy(&word, four_bytes, sizeof word);
-    return _mm256_set1_epi32(word);
-}
-
-INLINE size_t input_bytes(WeightType type) {
-    return layout_of(type).slabs == 1 ? sizeof(Input32) : sizeof(Input256);
-}
-
-INLINE __m256i input_vector(WeightType type, const void *x, int vector) {
-    const int8_t *values =
-        layout_of(type).slabs == 1 ? ((const Input32 *)x)->values : ((const Input256 *)x)->values;
-    return broadcast_32(values + 4 * vector);
-}
+enum { TILE_TOKENS = 4, PANEL_COLUMNS = 1024 };
 
 // Where a group's 16-bit sum starts, so as to cancel the weights' offset.
 INLINE __m256i group_start(WeightType type, const void *x, int group) {
@@ -43,58 +23,6 @@ INLINE __m256i multiply_add(__m256i sum, __m256i weights, __m256i inputs) {
 INLINE __m256i join_nibbles(__m256i high, __m256i low) {
     return _mm256_add_epi32(_mm256_madd_epi16(high, _mm256_set1_epi16(16)),
                             _mm256_madd_epi16(low, _mm256_set1_epi16(1)));
-}
-
-// What it takes to fold a block's integer sum into the output.
-typedef struct {
-    __m256 scale, min;
-    __m256i min_pairs[4];
-} Fold;
-
-INLINE void prepare_fold(WeightType type, const Head *head, Fold *fold) {
-    fold->scale = head->scale;
-    if (!layout_of(type).has_min) return;
-    fold->min = head->min;
-    UNROLL
-    for (int pair = 0; pair < layout_of(type).slabs / 2; pair++)
-        fold->min_pairs[pair] = min_pair(head, pair);
-}
-
-INLINE __m256 fold_block(WeightType type, __m256 out, __m256i sum, const Fold *fold,
-                         const void *x) {
-    __m256 x_scale = _mm256_broadcast_ss(x);
-    out = _mm256_fmadd_ps(_mm256_cvtepi32_ps(sum), _mm256_mul_ps(fold->scale, x_scale), out);
-    if (!layout_of(type).has_min) return out;
-    if (layout_of(type).slabs == 1)
-        return _mm256_fmadd_ps(fold->min, _mm256_set1_ps(((const Input32 *)x)->sum), out);
-    __m256i mins = _mm256_setzero_si256();
-    UNROLL
-    for (int pair = 0; pair < 4; pair++) {
-        __m256i sums = broadcast_32(((const Input256 *)x)->sums + 2 * pair);
-        mins = _mm256_add_epi32(mins, _mm256_madd_epi16(fold->min_pairs[pair], sums));
-    }
-    return _mm256_fmadd_ps(_mm256_cvtepi32_ps(mins), _mm256_mul_ps(fold->min, x_scale), out);
-}
-
-// Lane i reads row first + i * spacing. Lanes past the end repeat the last row.
-INLINE Lanes lanes_at(const Matmul *task, size_t row_bytes, size_t first, size_t spacing) {
-    Lanes lanes = {.offset = 0};
-    UNROLL
-    for (int i = 0; i < 8; i++)
-        lanes.rows[i] = task->weights + MIN(first + i * spacing, task->rows - 1) * row_bytes;
-    return lanes;
-}
-
-// Asks for what lies `distance` bytes after each lane's block. Small blocks share a cache line.
-INLINE void prefetch_block(WeightType type, const Lanes *lanes, size_t distance) {
-    const size_t size = layout_of(type).block_bytes;
-    if (lanes->offset % CACHE_LINE >= size) return;
-    UNROLL
-    for (int i = 0; i < 8; i++) {
-        UNROLL
-        for (size_t line = 0; line < size; line += CACHE_LINE)
-            prefetch(lanes->rows[i], lanes->offset + distance + line);
-    }
 }
 
 // ---- One token ----
@@ -126,31 +54,6 @@ INLINE __m256i dot_block(WeightType type, const Lanes *lanes, const Head *head, 
         }
     }
     return type == TYPE_Q8_0 ? join_nibbles(sum, low_sum) : total;
-}
-
-// Each lane takes an eighth of the rows, since memory is fastest with several long streams.
-INLINE void multiply_vector(WeightType type, const Matmul *task) {
-    const Layout layout = layout_of(type);
-    size_t row_bytes = task->columns / (32 * layout.slabs) * layout.block_bytes;
-    size_t spacing = DIVIDE_UP(task->rows, 8);
-    for (size_t first = 0; first < spacing; first++) {
-        Lanes lanes = lanes_at(task, row_bytes, first, spacing);
-        const uint8_t *x = task->inputs;
-        __m256 out = _mm256_setzero_ps();
-        for (; lanes.offset < row_bytes; lanes.offset += layout.block_bytes) {
-            prefetch_block(type, &lanes, PREFETCH_BYTES);
-            Head head = unpack_head(type, &lanes);
-            __m256i sum = dot_block(type, &lanes, &head, x);
-            Fold fold;
-            prepare_fold(type, &head, &fold);
-            out = fold_block(type, out, sum, &fold, x);
-            x += input_bytes(type);
-        }
-        float outs[8];
-        _mm256_storeu_ps(outs, out);
-        for (size_t i = 0, row = first; i < 8 && row < task->rows; i++, row += spacing)
-            task->out[row] = outs[i];
-    }
 }
 
 // ---- Several tokens ----
@@ -185,8 +88,9 @@ INLINE PanelBlock panel_block(WeightType type, void *panel, size_t index) {
     return (PanelBlock){large->folds, large->group_scales, large->values};
 }
 
-INLINE void pack_block(WeightType type, const Lanes *lanes, PanelBlock block, int side) {
+INLINE void pack_block(WeightType type, const Lanes *lanes, void *panel, size_t index, int side) {
     const Layout layout = layout_of(type);
+    PanelBlock block = panel_block(type, panel, index);
     Head head = unpack_head(type, lanes);
     prepare_fold(type, &head, &block.folds[side]);
     const int scaled_groups = layout.slabs > 1 ? 64 / layout.group_vectors : 0;
@@ -209,19 +113,6 @@ INLINE void pack_block(WeightType type, const Lanes *lanes, PanelBlock block, in
 INLINE TileShape tile_shape(WeightType type) {
     return (TileShape){8 * tile_sides(type), TILE_TOKENS, 32 * layout_of(type).slabs,
                        PANEL_COLUMNS};
-}
-
-INLINE void pack_panel(WeightType type, const Matmul *task, PanelPlace place) {
-    const Layout layout = layout_of(type);
-    size_t row_bytes = task->columns / (32 * layout.slabs) * layout.block_bytes;
-    for (int side = 0; side < tile_sides(type); side++) {
-        Lanes lanes = lanes_at(task, row_bytes, place.row + 8 * side, 1);
-        for (size_t b = 0; b < place.blocks; b++) {
-            lanes.offset = (place.first_block + b) * layout.block_bytes;
-            prefetch_block(type, &lanes, tile_shape(type).rows * row_bytes);
-            pack_block(type, &lanes, panel_block(type, task->scratch, b), side);
-        }
-    }
 }
 
 // The inner loop of prefill: one group's 16-bit sums, for both sides and every token.

@@ -1,5 +1,5 @@
 // Activations to 8-bit blocks.
-#include "kernels/avx2/avx2.h"
+#include "kernels/x86/x86.h"
 
 // Returns the block's scale.
 INLINE float quantize_block(const float *x, size_t count, int8_t *values) {
@@ -61,5 +61,21 @@ void avx2_quantize_256(const float *x, size_t count, void *blocks) {
                     (int16_t)(-INPUT_256_OFFSET * sums[i / 2][i % 2]);
             block->sums[g] = (int16_t)(sums[0][0] + sums[0][1] + sums[1][0] + sums[1][1]);
         }
+    }
+}
+
+// For vpdpbusd, each pair of 16-bit biases becomes one start of 32 bits.
+
+void vnni_quantize_32(const float *x, size_t count, void *blocks) {
+    avx2_quantize_32(x, count, blocks);
+    for (Input32 *block = blocks; count; count -= 32, block++)
+        block->start = (block->bias[0] + block->bias[1]) * (128 / INPUT_32_OFFSET);
+}
+
+void vnni_quantize_256(const float *x, size_t count, void *blocks) {
+    avx2_quantize_256(x, count, blocks);
+    for (Input256 *block = blocks; count; count -= 256, block++) {
+        for (int g = 0; g < 16; g++) block->starts[g] = block->bias[g][0] + block->bias[g][1];
+        for (int g = 0; g < 8; g++) block->low_starts[g] = (int16_t)(-Q4_K_OFFSET * block->sums[g]);
     }
 }

@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-#include "kernels/avx2/avx2.h"
+#include "kernels/x86/x86.h"
 
 typedef struct {
     const uint8_t *rows[8];
@@ -110,9 +110,9 @@ INLINE __m256i group_scale(WeightType type, const Head *head, int group) {
                              : pick_bytes(bytes, byte, -1, byte, -1);
 }
 
-// The minimums of slabs 2 * pair and 2 * pair + 1, as 16-bit halves.
-INLINE __m256i min_pair(const Head *head, int pair) {
-    return pick_bytes(head->group_mins[pair / 2], pair % 2 * 2, -1, pair % 2 * 2 + 1, -1);
+// The scales or minimums of slabs 2 * pair and 2 * pair + 1, as 16-bit halves.
+INLINE __m256i byte_pair(const __m256i bytes[2], int pair) {
+    return pick_bytes(bytes[pair / 2], pair % 2 * 2, -1, pair % 2 * 2 + 1, -1);
 }
 
 // The fifth bits of Q5_0 and Q5_1 are one 32-bit mask for the block.

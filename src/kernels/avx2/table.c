@@ -1,23 +1,13 @@
-// The AVX2 table, and its kernels over plain vectors.
-#include "kernels/avx2/avx2.h"
+// The AVX2 table, and the kernels that wider vectors would not speed up.
+#define VECTOR_BITS 256
 
-// Lanes past the end read as zero and are not written.
-INLINE __m256 load_some(const float *x, size_t count) {
-    return count >= 8 ? _mm256_loadu_ps(x) : _mm256_maskload_ps(x, first_lanes((int)count));
-}
-
-INLINE void store_some(float *out, size_t count, __m256 x) {
-    if (count >= 8)
-        _mm256_storeu_ps(out, x);
-    else
-        _mm256_maskstore_ps(out, first_lanes((int)count), x);
-}
+#include "kernels/x86/wide.h"
 
 INLINE __m256 magnitude(__m256 x) {
     return _mm256_andnot_ps(_mm256_set1_ps(-0.0F), x);
 }
 
-static void rms_norm(float *out, const float *x, const float *gain, size_t count, float epsilon) {
+void avx2_rms_norm(float *out, const float *x, const float *gain, size_t count, float epsilon) {
     __m256 squares = _mm256_setzero_ps();
     for (size_t i = 0; i < count; i += 8) {
         __m256 value = load_some(x + i, count - i);
@@ -30,16 +20,7 @@ static void rms_norm(float *out, const float *x, const float *gain, size_t count
     }
 }
 
-static void swiglu(float *out, const float *gate, const float *up, size_t count) {
-    for (size_t i = 0; i < count; i += 8) {
-        __m256 g = load_some(gate + i, count - i);
-        __m256 decay = exp_lanes(_mm256_xor_ps(g, _mm256_set1_ps(-0.0F)));
-        __m256 silu = _mm256_div_ps(g, _mm256_add_ps(_mm256_set1_ps(1), decay));
-        store_some(out + i, count - i, _mm256_mul_ps(silu, load_some(up + i, count - i)));
-    }
-}
-
-static void narrow(Half *out, const float *x, size_t count) {
+void avx2_narrow(Half *out, const float *x, size_t count) {
     size_t i = 0;
     for (; i + 8 <= count; i += 8) {
         __m256 value = _mm256_loadu_ps(x + i);
@@ -48,14 +29,7 @@ static void narrow(Half *out, const float *x, size_t count) {
     scalar_kernels.narrow(out + i, x + i, count - i);
 }
 
-static void exponentiate(float *out, const float *x, size_t count, float shift, float scale) {
-    for (size_t i = 0; i < count; i += 8) {
-        __m256 shifted = _mm256_sub_ps(load_some(x + i, count - i), _mm256_set1_ps(shift));
-        store_some(out + i, count - i, exp_lanes(_mm256_mul_ps(shifted, _mm256_set1_ps(scale))));
-    }
-}
-
-static RowSummary summarize(const float *x, size_t count) {
+RowSummary avx2_summarize(const float *x, size_t count) {
     size_t whole = count / 8 * 8;
     RowSummary summary = scalar_kernels.summarize(x + whole, count - whole);
     __m256 max = _mm256_set1_ps(summary.max), bad = _mm256_setzero_ps();
@@ -81,9 +55,9 @@ const Kernels avx2_kernels = {
     .matmul = {avx2_matmul_float, avx2_matmul_quantized, avx2_matmul_quantized},
     .combine = avx2_combine,
     .softmax_tile = avx2_softmax_tile,
-    .rms_norm = rms_norm,
-    .swiglu = swiglu,
-    .narrow = narrow,
-    .exponentiate = exponentiate,
-    .summarize = summarize,
+    .rms_norm = avx2_rms_norm,
+    .swiglu = avx2_swiglu,
+    .narrow = avx2_narrow,
+    .exponentiate = avx2_exponentiate,
+    .summarize = avx2_summarize,
 };

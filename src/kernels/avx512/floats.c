@@ -1,0 +1,6 @@
+// The kernels over floats, 512 bits wide.
+#define VECTOR_BITS 512
+
+#include "kernels/x86/activation.h"
+#include "kernels/x86/attention.h"
+#include "kernels/x86/matmul_float.h"
