@@ -3,7 +3,8 @@ file(GLOB_RECURSE suites CONFIGURE_DEPENDS test_*.c)
 file(GLOB drivers CONFIGURE_DEPENDS drivers/*.c)
 list(FILTER suites EXCLUDE REGEX "${foreign_sources}")
 list(FILTER drivers EXCLUDE REGEX "${foreign_sources}")
-if(WIN32) # its linkers cannot wrap a function
+if(WIN32) # its linkers cannot wrap a function, and SIMDe is tried once, elsewhere
+  list(FILTER suites EXCLUDE REGEX "/test_simde_x86[.]c$")
   list(FILTER drivers EXCLUDE REGEX "/allocation_sweep[.]c$")
 endif()
 foreach(source ${suites} ${drivers})
@@ -35,6 +36,17 @@ foreach(source ${stand_ins})
   set_target_properties(${name} PROPERTIES PREFIX "" RUNTIME_OUTPUT_DIRECTORY stand_ins
                                            LIBRARY_OUTPUT_DIRECTORY stand_ins)
 endforeach()
+
+if(TARGET test_simde_x86)
+  file(GLOB kernels CONFIGURE_DEPENDS ../src/kernels/avx512/*.c ../src/kernels/avx_vnni/*.c)
+  add_library(through_simde OBJECT ${kernels})
+  target_include_directories(through_simde BEFORE PRIVATE kernels/simde)
+  # Unrolled and inlined, they would take minutes to compile.
+  target_compile_options(through_simde PRIVATE ${avx2} -O0 -Wno-psabi "-DINLINE=static inline")
+  target_link_libraries(through_simde PRIVATE uses_common)
+  set_target_properties(through_simde PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  target_sources(test_simde_x86 PRIVATE kernels/test_kernels.c $<TARGET_OBJECTS:through_simde>)
+endif()
 
 # For scripts/test, which counts each program's cases.
 get_directory_property(programs BUILDSYSTEM_TARGETS)

@@ -5,7 +5,9 @@
 
 // Kernels are written once, over a type or tile size that is constant at each call. Inlining and
 // unrolling then turn their small arrays into registers.
+#ifndef INLINE
 #define INLINE static inline __attribute__((always_inline))
+#endif
 #define UNROLL _Pragma("GCC unroll 16")
 
 enum { CACHE_LINE = 64 };

@@ -5,8 +5,8 @@
 #include "ops/ops.h"
 
 enum {
-    TILE_TOKENS =
-        11 * MATMUL_TOKEN_UNIT, // their inputs stay in the second-level cache while weights pass by
+    // Their inputs stay in the second-level cache while weights pass by.
+    TILE_TOKENS = 11 * MATMUL_TOKEN_UNIT,
     TILE_VALUES = 128 * TILE_TOKENS,
     TASKS_PER_THREAD = 8,
     SMALLEST_TASK = 1 << 16, // multiply-adds; less costs more to hand over than to do

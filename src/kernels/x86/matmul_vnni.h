@@ -218,9 +218,9 @@ INLINE void multiply_tile_256(WeightType type, const Line *lines, const Tile *ti
         }
         FOR_EACH_SUM(t, side) {
             float *out = tile->out + t * tile->out_stride + side * LANES;
-            WIDE(storeu_ps)
-            (out, fold_lines(type, WIDE(loadu_ps)(out), totals[t][side], lines, side,
-                             tile->inputs[t] + at));
+            Floats sum = WIDE(loadu_ps)(out);
+            sum = fold_lines(type, sum, totals[t][side], lines, side, tile->inputs[t] + at);
+            WIDE(storeu_ps)(out, sum);
         }
         lines += LINES_OF_256;
     }
