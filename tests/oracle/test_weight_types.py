@@ -1,51 +1,19 @@
 """Each weight type means what the gguf package's dequantize says it means.
 
-A model made of random blocks, which use every bit of a format, is compared with its twin in F32.
+A model made of random blocks is compared with its twin in F32.
 """
 
 import gguf
 import numpy as np
 import pytest
 
+from support.blocks import SCALE_POSITIONS, TYPES, random_blocks
 from support.logprobs import greedy, serve_model
 from support.tiny import tiny_model
 from support.tiny_gguf import EMBEDDING, Type, gguf_weights, write_gguf
 
-# Where a block keeps its half-precision scales: the step, then any offset.
-SCALE_POSITIONS = {
-    "Q8_0": [0],
-    "Q4_0": [0],
-    "Q4_1": [0, 2],
-    "Q5_0": [0],
-    "Q5_1": [0, 2],
-    "Q4_K": [0, 2],
-    "Q5_K": [0, 2],
-    "Q6_K": [208],
-}
-TYPES = ["F16", "BF16", *SCALE_POSITIONS]
 MODEL = tiny_model("llama", hidden=512, heads=4, kv_heads=2, ffn=768, layers=1, dtype="F32")
 PROMPTS = [np.random.RandomState(n).randint(370, size=n).tolist() for n in (1, 2, 5, 19, 70)]
-
-
-def random_blocks(values, name, random):
-    """Blocks in the shape of `values`, centred on zero and of the same spread."""
-    if name not in SCALE_POSITIONS:
-        return gguf.quantize(values, Type[name])
-    shape = gguf.quant_shape_to_byte_shape(values.shape, Type[name])
-    stored = random.randint(256, size=shape, dtype=np.uint8)
-    halves = stored.reshape(-1, gguf.GGML_QUANT_SIZES[Type[name]][1]).view("<f2")
-    columns = [position // 2 for position in SCALE_POSITIONS[name]]
-
-    def decode_with(scales):
-        halves[:, columns] = scales
-        return gguf.dequantize(stored, Type[name])
-
-    scales = np.ones(len(columns))
-    if len(columns) == 2:
-        scales[1] = -decode_with([1, 0]).mean() / decode_with([0, 1]).mean()
-    scales *= values.std() / decode_with(scales).std()
-    decode_with(scales * random.uniform(0.5, 1.5, (len(halves), 1)))
-    return stored
 
 
 @pytest.fixture

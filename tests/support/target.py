@@ -1,11 +1,30 @@
 """The system whose programs are tested: this one, or the one that BELAY_TARGET names."""
 
 import os
+import signal
 import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_ROOT = Path(__file__).resolve().parents[2]
+if os.name == "nt":
+    import psutil
+
+ROOT = Path(__file__).resolve().parents[2]
+KILL = signal.SIGTERM if os.name == "nt" else signal.SIGKILL  # what cannot be caught
+
+
+def _state_and_parent(pid):
+    state, parent = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[:2]
+    return state, int(parent)
+
+
+def is_running(pid):
+    if os.name == "nt":
+        return psutil.pid_exists(pid)
+    try:
+        return _state_and_parent(pid)[0] not in b"ZX"
+    except OSError:
+        return False
 
 
 class Native:
@@ -34,19 +53,16 @@ class Native:
     def child_pids(self, parent):
         """The children of a process that have not ended, by the ids that Python can signal."""
         if os.name == "nt":
-            import psutil
-
             return [p.pid for p in psutil.Process(parent).children() if p.name() != "conhost.exe"]
         found = []
-        for process in (Path("/proc", pid) for pid in os.listdir("/proc") if pid.isdigit()):
+        for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):
             with suppress(OSError):
-                state, ppid = (process / "stat").read_bytes().rpartition(b")")[2].split()[:2]
-                if state != b"Z" and self._is_child(process, int(ppid), parent):
-                    found.append(int(process.name))
+                if self._is_child(pid, parent) and is_running(pid):
+                    found.append(pid)
         return found
 
-    def _is_child(self, process, ppid, parent):
-        return ppid == parent
+    def _is_child(self, pid, parent):
+        return _state_and_parent(pid)[1] == parent
 
     @contextmanager
     def ready(self):
@@ -55,7 +71,7 @@ class Native:
 
 class Emulated(Native):
     def __init__(self):
-        super().__init__(_ROOT / "build" / self.name)
+        super().__init__(ROOT / "build" / self.name)
 
     def program(self, path):
         link = Path(f"{self.file(path)}.emulated")  # see scripts/cross/emulator.sh
@@ -65,7 +81,7 @@ class Emulated(Native):
 
     @contextmanager
     def ready(self):
-        emulate = [_ROOT / "scripts/emulate", self.name, "version"]
+        emulate = [ROOT / "scripts/emulate", self.name, "version"]
         subprocess.run(emulate, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
         yield
 
@@ -84,12 +100,12 @@ class Wine(Emulated):
     def spell(self, path):
         return "Z:" + str(path).replace("/", "\\")
 
-    def _is_child(self, process, ppid, parent):
+    def _is_child(self, pid, parent):
         """Grandchildren count too, but not wine's own services."""
         return (
-            int(process.name) != parent
-            and b"FIRST_WINE_PID=%d\0" % parent in (process / "environ").read_bytes()
-            and not (process / "cmdline").read_bytes().lower().startswith(self._SERVICES)
+            pid != parent
+            and b"FIRST_WINE_PID=%d\0" % parent in Path(f"/proc/{pid}/environ").read_bytes()
+            and not Path(f"/proc/{pid}/cmdline").read_bytes().lower().startswith(self._SERVICES)
         )
 
     @contextmanager
@@ -109,5 +125,5 @@ def _chosen():
     return targets[name]() if name else NATIVE
 
 
-NATIVE = Native(os.environ.get("BELAY_BUILD") or _ROOT / "build")
+NATIVE = Native(os.environ.get("BELAY_BUILD") or ROOT / "build")
 TARGET = _chosen()
