@@ -7,6 +7,7 @@
 #include "generate/prompt.h"
 #include "generate/reply.h"
 #include "generate/self_check.h"
+#include "generate/template_choice.h"
 
 static bool unless_cancelled(bool going_on, Error *error) {
     return going_on || FAIL(error, ERROR_CANCELLED, "the request was cancelled");
@@ -31,20 +32,6 @@ static void allow(void *user, unsigned seconds) {
 bool runtime_enter(Runtime *runtime, Progress progress, Error *error) {
     runtime->progress = progress;
     return unless_cancelled(beat(runtime), error);
-}
-
-static bool load_template(Runtime *runtime, Slice replacement, Error *error) {
-    Buffer own = {0};
-    bool ok = replacement.size || chat_template_find(runtime->checkpoint, &own, error);
-    Slice source = replacement.size ? replacement : buffer_slice(&own);
-    if (source.size)
-        runtime->template = chat_template_parse(source, &runtime->template_error);
-    else
-        error_set(&runtime->template_error, ERROR_TEMPLATE,
-                  "the model has no chat template; give it one with `belay add NAME MODEL "
-                  "--template FILE`, or send it a raw prompt");
-    buffer_free(&own);
-    return ok;
 }
 
 static bool load_engine_parts(Runtime *runtime, EngineLoader *load_engine, Error *error) {
@@ -72,7 +59,7 @@ static bool load_parts(Runtime *runtime, const Load *load, EngineLoader *load_en
     if (!runtime->checkpoint || !runtime_enter(runtime, runtime->progress, error)) return false;
     if (!load->options.text_only && !load_engine_parts(runtime, load_engine, error)) return false;
     runtime->tokenizer = tokenizer_load(runtime->checkpoint, error);
-    return runtime->tokenizer && load_template(runtime, load->template, error);
+    return runtime->tokenizer && template_choose(runtime, load, error);
 }
 
 void runtime_load(Runtime *runtime, const Load *load, EngineLoader *load_engine, Sink sink) {
