@@ -7,7 +7,7 @@ const char *phase_name(Phase phase) {
 
 const char *fault_name(FaultKind fault) {
     static const char *const names[FAULT_KIND_COUNT] = {
-        "none", "crash", "stall", "load", "self_check", "not_finite", "flat", "stale",
+        "none", "crash", "stall", "load", "self_check", "not_finite", "flat", "stale", "junk",
     };
     return names[fault];
 }

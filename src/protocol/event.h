@@ -47,7 +47,8 @@ typedef struct {
 
 typedef enum { FINISH_STOP, FINISH_LENGTH, FINISH_COUNT } Finish;
 
-// For the whole request, however many workers served it. The supervisor fills it.
+// For the whole request, however many workers served it. The supervisor fills it. A vendor's worker
+// learns its counts of tokens only at the end, and gives them here; 0 is unknown.
 typedef struct {
     Start prompt;
     uint32_t reply_tokens; // one for each token event
@@ -75,6 +76,7 @@ typedef enum {
     FAULT_NOT_FINITE,
     FAULT_FLAT,
     FAULT_STALE,
+    FAULT_JUNK, // in the text of a variant that gives no logits
     FAULT_KIND_COUNT,
 } FaultKind;
 

@@ -155,7 +155,8 @@ static void wire_sampled(Wire *wire, Sampled *token) {
 
 static void wire_done(Wire *wire, Done *done) {
     BELOW(wire, done->finish, FINISH_COUNT);
-    PLAIN(wire, done->usage.prompt.context_length);
+    PLAIN(wire, done->usage.prompt);
+    PLAIN(wire, done->usage.reply_tokens);
     wire_slice(wire, &done->device);
     wire_slice(wire, &done->driver);
     wire->failed |= !utf8_is_valid(done->device) || !utf8_is_valid(done->driver);

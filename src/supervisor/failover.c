@@ -18,19 +18,39 @@ static const char *name_of(const Job *job, size_t variant) {
     return location_name(job->model.variants[variant].path);
 }
 
+unsigned failover_missing(const Job *job, size_t variant) {
+    unsigned needed = abilities_needed(&job->request);
+    if (job->supervisor->load.text_only) needed |= ABILITY_TOKENS;
+    return needed & ~abilities_of(job->model.variants[variant].path);
+}
+
+static bool is_open(const Job *job, size_t variant) {
+    return !job->attempts[variant].finished && !failover_missing(job, variant);
+}
+
+bool failover_admit(const Job *job, Error *error) {
+    size_t variant = job->request.variant ? job->request.variant - 1 : 0, chosen;
+    return failover_choose(job, &chosen) ||
+           FAIL(error, ERROR_INVALID, "variant %zu (%s) cannot serve this: %s; %s", variant + 1,
+                name_of(job, variant), ability_lack(failover_missing(job, variant)),
+                job->request.variant ? "choose another variant"
+                                     : "add a CPU variant with `belay add`");
+}
+
 bool failover_choose(const Job *job, size_t *variant) {
     size_t count = job->model.variant_count;
     const Attempt *attempts = job->attempts;
     *variant = job->request.variant ? job->request.variant - 1 : job->current;
-    if (job->request.variant || job->settled) return !attempts[*variant].finished;
+    if (job->request.variant || job->settled) return is_open(job, *variant);
     for (*variant = 0; *variant < count; ++*variant)
-        if (!attempts[*variant].tried && !station_is_resting(station_of(job, *variant)))
+        if (!attempts[*variant].tried && is_open(job, *variant) &&
+            !station_is_resting(station_of(job, *variant)))
             return true;
     // No fresh one is left: the last again, and after it any that has not used up its chances.
     *variant = job->current;
-    if (attempts[*variant].tried && !attempts[*variant].finished) return true;
+    if (attempts[*variant].tried && is_open(job, *variant)) return true;
     for (*variant = count; (*variant)-- > 0;)
-        if (!attempts[*variant].finished) return true;
+        if (is_open(job, *variant)) return true;
     return false;
 }
 
@@ -50,8 +70,13 @@ void failover_settle(Job *job, size_t variant) {
                    again ? "a fresh worker of " : "", variant + 1, name_of(job, variant));
     for (size_t i = 0; i < variant && !job->request.variant; i++) {
         const Station *station = station_of(job, i);
-        if (job->attempts[i].tried || job->attempts[i].skip_told || !station) continue;
+        unsigned missing = failover_missing(job, i);
+        if (job->attempts[i].tried || job->attempts[i].skip_told || !(station || missing)) continue;
         job->attempts[i].skip_told = true;
+        if (missing) {
+            report_skip(job, i, ability_lack(missing));
+            continue;
+        }
         Error reason;
         error_set(&reason, ERROR_FAULT, "resting after a fault: %s", station->last_fault.message);
         report_skip(job, i, reason.message);
@@ -101,7 +126,10 @@ static bool is_lasting(FaultKind fault, ErrorCode code) {
            code != ERROR_FAULT;
 }
 
-static const char *remedy(FaultKind fault) {
+static const char *remedy(const Job *job, FaultKind fault) {
+    if (location_engine(job->model.variants[job->current].path) == ENGINE_VENDOR)
+        return job->request.variant ? "or let another variant take over"
+                                    : "or add a CPU variant to take over with `belay add`";
     return fault == FAULT_CRASH || fault == FAULT_STALL
                ? "check that memory is not short, or add another variant with `belay add`"
            : fault == FAULT_SELF_CHECK
@@ -136,7 +164,7 @@ void failover_fault(Station *station, Job *job, FaultKind fault, const Error *er
     if (fault == FAULT_LOAD && job->model.variant_count == 1) job->last_error = *error;
     if (fault != FAULT_LOAD)
         error_set(&job->last_error, ERROR_FAULT, "%s; run `belay validate %s`, %s",
-                  job->last_error.message, job->model.name, remedy(fault));
+                  job->last_error.message, job->model.name, remedy(job, fault));
     job_fail(job, &job->last_error);
 }
 

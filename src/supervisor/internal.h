@@ -2,6 +2,7 @@
 // Jobs wait in one list, and each station serves one at a time.
 #pragma once
 
+#include "protocol/ability.h"
 #include "protocol/location.h"
 #include "supervisor/link.h"
 #include "supervisor/supervisor.h"
@@ -114,6 +115,10 @@ json_t *variant_label(const Model *model, size_t index);
 json_t *variant_whereabouts(const Model *model, size_t index, const Station *station);
 
 // failover.c
+// What the job needs now and the variant cannot do, as a set of abilities.
+unsigned failover_missing(const Job *job, size_t variant);
+// Fails if no variant that the job may use can do what it needs.
+bool failover_admit(const Job *job, Error *error);
 // The variant that the job is to run on next. False if none is left.
 bool failover_choose(const Job *job, size_t *variant);
 // Settles the job on a variant, and tells the client why, if that is not the first choice.

@@ -85,6 +85,8 @@ static void hear_start(Job *job, const Event *event) {
         return;
     }
     if (!resume->count) job->usage.prompt = event->start;
+    if (!job->usage.prompt.prompt_tokens)
+        job->usage.prompt.prompt_tokens = event->start.prompt_tokens;
     job->usage.prompt.dropped_messages =
         MAX(job->usage.prompt.dropped_messages, event->start.dropped_messages);
     deliver(job, event);
@@ -104,17 +106,31 @@ static void hear_token(Job *job, const Event *event) {
     deliver(job, event);
 }
 
+static void hear_done(Job *job, const Event *event) {
+    const Usage *told = &event->done.usage;
+    Event done = *event;
+    Usage *usage = &done.done.usage;
+    *usage = job->usage;
+    usage->total_ns = uv_hrtime() - job->submitted_at;
+    if (told->prompt.prompt_tokens) {
+        usage->prompt.prompt_tokens = told->prompt.prompt_tokens;
+        usage->prompt.cached_tokens = told->prompt.cached_tokens;
+    }
+    usage->reply_tokens = MAX(usage->reply_tokens, told->reply_tokens);
+    credit(job, usage->reply_tokens - job->usage.reply_tokens);
+    deliver(job, &done);
+}
+
 void job_hear(Job *job, const Event *event) {
+    // A vendor's first token is held back, so it does not mark the end of the prefill.
+    if (event->kind == EVENT_PROGRESS && event->progress.phase == PHASE_DECODE)
+        job_start_clock(job, &job->usage.decode_ns);
     if (event->kind == EVENT_START) {
         hear_start(job, event);
     } else if (event->kind == EVENT_TOKEN) {
         hear_token(job, event);
     } else if (event->kind == EVENT_DONE) {
-        Event done = *event;
-        done.done.usage = job->usage;
-        done.done.usage.total_ns = uv_hrtime() - job->submitted_at;
-        credit(job, 0);
-        deliver(job, &done);
+        hear_done(job, event);
     } else {
         deliver(job, event);
     }
@@ -129,7 +145,8 @@ void job_cancel(Job *job) {
 // A paused job simply leaves its worker. It comes back as it would after a fault, to a warm cache.
 void job_pause(Job *job, bool paused) {
     job->paused = paused;
-    if (paused && job->station) station_release(job->station);
+    bool can_return = abilities_of(job->model.variants[job->current].path) & ABILITY_CONTINUING;
+    if (paused && job->station && can_return) station_release(job->station);
     supervisor_wake(job->supervisor);
 }
 

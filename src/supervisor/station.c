@@ -13,8 +13,10 @@ enum { STALL_SECONDS = 10, LOAD_STALL_SECONDS = 15, REQUEST_BYTES_PER_SECOND = 1
 static void proceed(Station *station);
 
 static VerdictId verdict_of(const Station *station) {
-    return (VerdictId){station->supervisor->home, station->key, &station->supervisor->load,
-                       station->driver};
+    // We cannot see a vendor's files, so there is no telling when its verdict would lapse.
+    const char *path = station->model.variants[station->variant].path;
+    const char *home = location_engine(path) == ENGINE_VENDOR ? NULL : station->supervisor->home;
+    return (VerdictId){home, station->key, &station->supervisor->load, station->driver};
 }
 
 Station *station_find(const Supervisor *supervisor, uint64_t key) {
@@ -114,7 +116,9 @@ static void on_error(Station *station, const Event *event) {
 
 static void on_event(void *user, uint64_t id, const Event *event) {
     Station *station = user;
-    if (id != station->id || !station_is_working(station)) return;
+    // An idle worker speaks only to say that its vendor's server has died.
+    bool is_fault = event->kind == EVENT_ERROR && event->fault;
+    if (id != station->id || !(station_is_working(station) || is_fault)) return;
     station->silent_seconds = 0;
     if (event->kind == EVENT_START) station->allowed_seconds = STALL_SECONDS;
     if (event->kind == EVENT_PROGRESS) {

@@ -42,14 +42,16 @@ static void sweep(Supervisor *supervisor) {
 }
 
 // Ends idle workers of files that have since changed, then the least recently used if there are too
-// many. Returns false if all are busy.
+// many. Only one flm at a time can have the NPU. Returns false if what must go is busy.
 static bool make_room(Supervisor *supervisor, const Variant *variant) {
     size_t loaded = 0;
     Station *oldest = NULL;
     for (Station *station = supervisor->stations; station; station = station->next) {
         const Variant *own = &station->model.variants[station->variant];
-        if (station->state == STATION_IDLE && strcmp(own->path, variant->path) == 0 &&
-            variant_key(own) != station->key)
+        bool is_rival = location_is_flm(own->path) && location_is_flm(variant->path);
+        if (is_rival && station_is_working(station)) return false;
+        if (station->state == STATION_IDLE && (is_rival || (strcmp(own->path, variant->path) == 0 &&
+                                                            variant_key(own) != station->key)))
             station_unload(station);
         loaded += station->link != NULL;
         if (station->state == STATION_IDLE && (!oldest || station->used_at < oldest->used_at))
@@ -188,6 +190,7 @@ static bool admit(Job *job, const Model *model, Error *error) {
     if (!job->attempts || !job->served || !job->faults || !job->skipped) return FAIL_MEMORY(error);
     for (size_t i = 0; i < model->variant_count; i++)
         job->attempts[i].key = variant_key(&model->variants[i]);
+    if (!failover_admit(job, error)) return false;
 
     size_t waiting = 0;
     Job **end = &job->supervisor->jobs;

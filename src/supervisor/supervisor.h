@@ -38,7 +38,8 @@ Job *supervisor_load(Supervisor *supervisor, const Model *model, EventHandler *h
 
 // Stops the work at once. No further event comes, and the job is gone.
 void job_cancel(Job *job);
-// Flow control for a slow reader. A paused job sends no event and holds up no other job.
+// Flow control for a slow reader. A paused job sends no event and holds up no other job. The
+// exception is a reply on a variant that could not continue it: that runs on to its end.
 void job_pause(Job *job, bool paused);
 
 // Which variants have served the job, and why it moved. The caller owns the object:

@@ -7,8 +7,10 @@
 
 #include "base/log.h"
 #include "os/process.h"
+#include "protocol/location.h"
+#include "vendor/vendor.h"
 
-enum { PROGRESS_INTERVAL_NS = 250000000, READ_BYTES = 1 << 16 };
+enum { PROGRESS_INTERVAL_NS = 250000000, WATCH_INTERVAL_NS = 500000000, READ_BYTES = 1 << 16 };
 
 typedef struct {
     int channel;
@@ -18,6 +20,10 @@ typedef struct {
     uv_cond_t arrived;
     Buffer inbox; // whole frames, waiting for the main thread
     bool closed;
+
+    // One of the two is loaded.
+    Runtime runtime;
+    Vendor vendor;
 
     uint64_t id; // being served
     Buffer outbox;
@@ -67,7 +73,15 @@ static void read_channel(void *argument) {
 // Returns an empty buffer once the channel is closed.
 static Buffer await_frames(Worker *worker) {
     uv_mutex_lock(&worker->lock);
-    while (!worker->inbox.size && !worker->closed) uv_cond_wait(&worker->arrived, &worker->lock);
+    while (!worker->inbox.size && !worker->closed) {
+        if (!worker->vendor.program) {
+            uv_cond_wait(&worker->arrived, &worker->lock);
+        } else if (uv_cond_timedwait(&worker->arrived, &worker->lock, WATCH_INTERVAL_NS) < 0) {
+            uv_mutex_unlock(&worker->lock);
+            vendor_watch(&worker->vendor);
+            uv_mutex_lock(&worker->lock);
+        }
+    }
     Buffer frames = worker->inbox;
     worker->inbox = (Buffer){0};
     uv_mutex_unlock(&worker->lock);
@@ -97,19 +111,36 @@ static bool report_progress(void *user, Progress progress) {
     return emit(worker, &(Event){.kind = EVENT_PROGRESS, .progress = progress}, false);
 }
 
-static void serve(Worker *worker, Runtime *runtime, EngineLoader *load_engine, const Frame *frame) {
+static bool load(Worker *worker, EngineLoader *load_engine, const Frame *frame, Error *error) {
+    Load load;
+    if (!frame_get_load(frame, &load, error)) return false;
+    Sink sink = {emit, report_progress, worker};
+    if (location_engine(load.path.data) == ENGINE_VENDOR)
+        vendor_load(&worker->vendor, &load, load_engine, sink);
+    else
+        runtime_load(&worker->runtime, &load, load_engine, sink);
+    return true;
+}
+
+static bool answer(Worker *worker, const Frame *frame, Error *error) {
+    Request request;
+    bool ok = frame_get_request(frame, &request, error);
+    if (ok && worker->vendor.sink.emit)
+        vendor_serve(&worker->vendor, &request);
+    else if (ok)
+        runtime_serve(&worker->runtime, &request);
+    request_free(&request);
+    return ok;
+}
+
+static void serve(Worker *worker, EngineLoader *load_engine, const Frame *frame) {
     worker->id = frame->id;
     worker->reported.phase = PHASE_COUNT;
     Event failure = {.kind = EVENT_ERROR};
-    Load load;
-    Request request = {0};
-    if (!runtime->sink.emit && frame_get_load(frame, &load, &failure.error))
-        runtime_load(runtime, &load, load_engine, (Sink){emit, report_progress, worker});
-    else if (runtime->sink.emit && frame_get_request(frame, &request, &failure.error))
-        runtime_serve(runtime, &request);
-    else
+    bool is_loaded = worker->runtime.sink.emit || worker->vendor.sink.emit;
+    if (is_loaded ? !answer(worker, frame, &failure.error)
+                  : !load(worker, load_engine, frame, &failure.error))
         emit(worker, &failure, false);
-    request_free(&request);
 }
 
 int worker_main(EngineLoader *load_engine) {
@@ -123,15 +154,15 @@ int worker_main(EngineLoader *load_engine) {
     if (uv_mutex_init(&worker.lock) < 0 || uv_cond_init(&worker.arrived) < 0 ||
         uv_thread_create(&reader, read_channel, &worker) < 0)
         return EXIT_FAILURE;
-    Runtime runtime = {0};
     for (Buffer frames; (frames = await_frames(&worker)).size; buffer_free(&frames)) {
         Frame frame;
         for (Slice left = buffer_slice(&frames); frame_peek(left, &frame, &error) && frame.size;
              left = slice_from(left, frame.size))
-            serve(&worker, &runtime, load_engine, &frame);
+            serve(&worker, load_engine, &frame);
     }
     uv_thread_join(&reader);
-    runtime_free(&runtime);
+    runtime_free(&worker.runtime);
+    vendor_free(&worker.vendor);
     buffer_free(&worker.outbox);
     return EXIT_SUCCESS;
 }

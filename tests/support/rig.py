@@ -47,9 +47,9 @@ class Rig:
     def install(self, *variants, name=MODEL):
         self.belay("add", name, *variants)
 
-    def serve(self, *args):
+    def serve(self, *args, env=None):
         log = self.folder / f"server{len(self._servers)}.log"
-        self._servers.append(Server(self.belay, args, log))
+        self._servers.append(Server(self.belay, args, log, env))
         return self._servers[-1]
 
     def fault_log(self):

@@ -1,0 +1,30 @@
+#include "protocol/ability.h"
+
+#include "protocol/location.h"
+
+unsigned abilities_of(const char *location) {
+    // flm wraps even the prompt of /v1/completions in its chat template.
+    if (location_is_flm(location)) return 0;
+    return location_is_url(location) ? ABILITY_RAW_PROMPT : ~0U;
+}
+
+unsigned abilities_needed(const Request *request) {
+    switch (request->operation) {
+    case OPERATION_CHECK: return 0;
+    case OPERATION_SCORE:
+    case OPERATION_LOGITS: return ABILITY_LOGITS;
+    case OPERATION_GENERATE:
+        return (request->logprobs ? ABILITY_LOGITS : 0) |
+               (request->input == INPUT_TOKENS ? ABILITY_TOKENS : 0) |
+               (request->input == INPUT_TEXT ? ABILITY_RAW_PROMPT : 0) |
+               (request->resume.count ? ABILITY_CONTINUING : 0);
+    default: return ABILITY_TOKENS;
+    }
+}
+
+const char *ability_lack(unsigned missing) {
+    return missing & ABILITY_LOGITS       ? "it gives no log-probabilities"
+           : missing & ABILITY_TOKENS     ? "it works on text, and has no token ids"
+           : missing & ABILITY_CONTINUING ? "it cannot continue a reply that is begun"
+                                          : "it takes only chat messages, and no raw prompt";
+}
