@@ -18,6 +18,10 @@ CONTEXT = TINY.context
 EDGES = [1, 2, 4, 30, 63, 64, 65, 127, 128, 129, 200, 256, 257]
 
 
+def slow(value):
+    return pytest.param(value, marks=pytest.mark.slow)
+
+
 def some_tokens(count, first):
     """Prompts that differ in their first token share nothing of the cache."""
     draw = random.Random(first)
@@ -71,7 +75,9 @@ class Comparison:
         assert (refused.status, refused.last["error"]["code"]) == (400, "context_length_exceeded")
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(
+    "layout", ["shared", "pipeline", *(slow(layout) for layout in ("growing", "concat"))]
+)
 def test_every_prompt_length_on_a_cold_cache(rig, layout):
     model = Comparison(rig, write_onnx(rig.folder / "v", layout))
     for length in range(1, 201):
@@ -111,8 +117,13 @@ def comparison_of(rig, layout, changes):
 def test_other_forms(rig, form):
     model = comparison_of(rig, *FORMS[form])
     model.check_edges()
-    model.check_turns()
     model.check_last_slot(CONTEXT)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", FORMS)
+def test_other_forms_over_turns(rig, form):
+    comparison_of(rig, *FORMS[form]).check_turns()
 
 
 def test_pipeline_with_a_growing_cache(rig):

@@ -6,6 +6,7 @@ enum { FIRST_SLOTS = 256 };
 
 // A driver's call reports no progress. In its first, it may compile the graph or read the weights.
 enum { TOKEN_SECONDS = 20, PROMPT_SECONDS = 120, FIRST_RUN_SECONDS = 300 };
+enum { SLOWEST_PROMPT_RATE = 8 }; // tokens a second
 
 size_t feeder_shared_prefix(const Feeder *feeder, const Tokens *tokens, size_t most) {
     size_t shared = 0;
@@ -76,6 +77,7 @@ static bool announce(Feeder *feeder, Route *route, const Pass *pass, Error *erro
     unsigned seconds = !route->has_run   ? FIRST_RUN_SECONDS
                        : pass->width > 1 ? PROMPT_SECONDS
                                          : TOKEN_SECONDS;
+    seconds = MAX(seconds, (unsigned)(pass->width / SLOWEST_PROMPT_RATE));
     if (heartbeat.allow && seconds != feeder->deadline) heartbeat.allow(heartbeat.user, seconds);
     feeder->deadline = seconds;
     return !heartbeat.beat || heartbeat.beat(heartbeat.user) ||

@@ -66,9 +66,9 @@ static void settle_chunk(Feeder *feeder, const LoadOptions *options, EngineLimit
     const Config *config = feeder->config;
     size_t window = feeder->prompt.window;
     size_t built_for = config->longest_prompt ? config->longest_prompt : config->largest_chunk;
-    size_t chunk = options->chunk_length ? options->chunk_length
-                   : built_for           ? built_for
-                                         : MAX(DEFAULT_CHUNK, window);
+    // A vendor's kernels are best tried on whole prompts, which is what its own generator sends.
+    size_t usual = built_for || feeder->cache.is_opaque ? LARGEST_CHUNK : DEFAULT_CHUNK;
+    size_t chunk = options->chunk_length ? options->chunk_length : MAX(usual, window);
     chunk = unless_zero(MIN(chunk, LARGEST_CHUNK), built_for);
     if (window && chunk > window) chunk -= chunk % window; // so that only the last is padded
     feeder->largest_chunk = MAX(chunk, feeder->stateful ? 2U : 1U);
