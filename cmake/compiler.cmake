@@ -29,7 +29,7 @@ if(WIN32)
                           _USE_MATH_DEFINES _CRT_SECURE_NO_WARNINGS _CRT_NONSTDC_NO_WARNINGS)
   # The main thread gets the 8 MB that it has on Linux.
   if(MSVC)
-    add_link_options(/STACK:8388608 /MANIFEST:NO) # the manifest is among the resources
+    add_link_options(/STACK:8388608 /DEBUG /MANIFEST:NO) # the manifest is among the resources
   else()
     add_link_options(LINKER:--stack,8388608)
   endif()

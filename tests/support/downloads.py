@@ -8,6 +8,8 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from filelock import FileLock
+
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "belay-tests"
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -26,14 +28,19 @@ LLAMA_CPP_VERSION = "0.3.38"
 LLAMA_CPP_SHA256 = "0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f"
 
 
+def lock(name):
+    """Keeps pytest's other workers from fetching the same thing."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    return FileLock(CACHE / f"{name}.lock")
+
+
 def cached(name, make):
     """CACHE/name, which `make(path)` creates the first time. It appears whole or not at all."""
     path = CACHE / name
-    if not path.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-            make(Path(scratch) / name)
-            if not path.exists():  # another run may have been quicker
+    with lock(name):
+        if not path.exists():
+            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+                make(Path(scratch) / name)
                 (Path(scratch) / name).rename(path)
     return path
 

@@ -1,14 +1,11 @@
 """llama.cpp's converter and programs, as oracles for the slow suite."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
-from support import downloads
+from support import conda
 
 
 def run(*command):
@@ -23,14 +20,7 @@ def program(name):
     """From BELAY_LLAMA_CPP, else PATH, else conda-forge. Skips the test if there is none."""
     if folder := os.environ.get("BELAY_LLAMA_CPP"):
         return (Path(folder) / name).resolve(strict=True)
-    if path := shutil.which(name):
-        return Path(path)
-    prefix = downloads.CACHE / "llama.cpp-programs"
-    if not (prefix / "bin" / name).exists():
-        if not shutil.which("micromamba"):
-            pytest.skip(f"{name} is not on PATH; set BELAY_LLAMA_CPP to its folder")
-        run("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", "llama.cpp=*=cpu*")
-    return prefix / "bin" / name
+    return conda.program(name, "llama.cpp=*=cpu*")
 
 
 def write_sentencepiece_model(words, folder):
