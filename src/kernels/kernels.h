@@ -44,6 +44,19 @@ typedef struct {
     float max, sum;
 } RunningSoftmax;
 
+enum { DELTA_COLUMNS = 32 };
+
+// One token of the gated delta rule, on DELTA_COLUMNS columns of a head's state S:
+//     S = decay S;  S += key (beta (values - key . S));  values = query . S
+typedef struct {
+    float *state; // [size][DELTA_COLUMNS]
+    size_t size;
+    const float *query, *key;
+    float overlap; // query . key, with which one pass over S serves both
+    float decay, beta;
+    float values[DELTA_COLUMNS];
+} DeltaRule;
+
 typedef struct {
     bool finite;
     float max;   // the rest holds only if all values are finite
@@ -59,6 +72,7 @@ typedef struct {
     // values so far, to the new maximum. Other scores may hold anything, before and after.
     void (*softmax_tile)(float *scores, size_t begin, size_t end, RunningSoftmax *softmax,
                          float *out, size_t width);
+    void (*delta_rule)(DeltaRule *task);
     void (*rms_norm)(float *out, const float *x, const float *gain, size_t count, float epsilon);
     // out = silu(gate) * up
     void (*swiglu)(float *out, const float *gate, const float *up, size_t count);

@@ -127,6 +127,20 @@ static void softmax_tile(float *scores, size_t begin, size_t end, RunningSoftmax
     softmax->sum += sum_lanes(lanes);
 }
 
+static void delta_rule(DeltaRule *task) {
+    for (size_t j = 0; j < DELTA_COLUMNS; j++) {
+        float *column = task->state + j, recalled = 0, seen = 0;
+        for (size_t i = 0; i < task->size; i++) {
+            recalled = fmaf(task->key[i], column[i * DELTA_COLUMNS], recalled);
+            seen = fmaf(task->query[i], column[i * DELTA_COLUMNS], seen);
+        }
+        float delta = (task->values[j] - recalled * task->decay) * task->beta;
+        for (size_t i = 0; i < task->size; i++, column += DELTA_COLUMNS)
+            *column = fmaf(task->key[i], delta, *column * task->decay);
+        task->values[j] = fmaf(task->overlap, delta, seen * task->decay);
+    }
+}
+
 static void rms_norm(float *out, const float *x, const float *gain, size_t count, float epsilon) {
     float lanes[8] = {0};
     for (size_t i = 0; i < count; i++) lanes[i % 8] = fmaf(x[i], x[i], lanes[i % 8]);
@@ -162,6 +176,7 @@ const Kernels scalar_kernels = {
     .matmul = {matmul_float, matmul_quantized, matmul_quantized},
     .combine = combine,
     .softmax_tile = softmax_tile,
+    .delta_rule = delta_rule,
     .rms_norm = rms_norm,
     .swiglu = swiglu,
     .narrow = narrow,

@@ -178,6 +178,31 @@ TEST(softmax_gives_the_scalar_bits) {
     }
 }
 
+TEST(delta_rule_gives_the_scalar_bits) {
+    const Kernels *tuned;
+    FOR_EACH_TUNED(tuned) for (uint64_t round = 0; round < 60; round++) {
+        DeltaRule tasks[2];
+        for (int i = 0; i < 2; i++) {
+            Random random = {.seed = round};
+            size_t size = 1 + random_below(&random, 130);
+            float *both = new_floats(&random, 2 * size, 1);
+            if (round % 4 == 0) add_oddities(&random, both, 2 * size);
+            tasks[i] = (DeltaRule){.size = size, .query = both, .key = both + size};
+            tasks[i].state = new_floats(&random, size * DELTA_COLUMNS, 3);
+            tasks[i].overlap = random_float(&random);
+            tasks[i].decay = random_float(&random);
+            tasks[i].beta = random_float(&random);
+            random_floats(&random, tasks[i].values, DELTA_COLUMNS, 2);
+            (i ? tuned : &scalar_kernels)->delta_rule(&tasks[i]);
+            free(both);
+        }
+        assert_same_bits(tasks[1].values, tasks[0].values, DELTA_COLUMNS);
+        assert_same_bits(tasks[1].state, tasks[0].state, tasks[0].size * DELTA_COLUMNS);
+        free(tasks[0].state);
+        free(tasks[1].state);
+    }
+}
+
 static void compare_vector_kernels(const Kernels *tuned, const float *x, const float *y,
                                    size_t count) {
     float *out[2];
@@ -239,6 +264,7 @@ int main(void) {
         cmocka_unit_test(a_bad_activation_reaches_every_output),
         cmocka_unit_test(combine_gives_the_scalar_bits),
         cmocka_unit_test(softmax_gives_the_scalar_bits),
+        cmocka_unit_test(delta_rule_gives_the_scalar_bits),
         cmocka_unit_test(vector_kernels_give_the_scalar_bits),
         cmocka_unit_test(elementary_functions_match_libm),
     };

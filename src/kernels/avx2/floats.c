@@ -3,4 +3,5 @@
 
 #include "kernels/x86/activation.h"
 #include "kernels/x86/attention.h"
+#include "kernels/x86/delta_rule.h"
 #include "kernels/x86/matmul_float.h"

@@ -55,6 +55,7 @@ const Kernels avx2_kernels = {
     .matmul = {avx2_matmul_float, avx2_matmul_quantized, avx2_matmul_quantized},
     .combine = avx2_combine,
     .softmax_tile = avx2_softmax_tile,
+    .delta_rule = avx2_delta_rule,
     .rms_norm = avx2_rms_norm,
     .swiglu = avx2_swiglu,
     .narrow = avx2_narrow,

@@ -12,6 +12,7 @@ const Kernels avx512_kernels = {
     .matmul = {avx512_matmul_float, matmul_quantized, matmul_quantized},
     .combine = avx512_combine,
     .softmax_tile = avx512_softmax_tile,
+    .delta_rule = avx512_delta_rule,
     .rms_norm = avx2_rms_norm,
     .swiglu = avx512_swiglu,
     .narrow = avx2_narrow,

@@ -12,6 +12,7 @@ const Kernels avx_vnni_kernels = {
     .matmul = {avx2_matmul_float, matmul_quantized, matmul_quantized},
     .combine = avx2_combine,
     .softmax_tile = avx2_softmax_tile,
+    .delta_rule = avx2_delta_rule,
     .rms_norm = avx2_rms_norm,
     .swiglu = avx2_swiglu,
     .narrow = avx2_narrow,

@@ -12,6 +12,7 @@ void neon_matmul_float(const Matmul *task);
 void neon_combine(const Combine *task);
 void neon_softmax_tile(float *scores, size_t begin, size_t end, RunningSoftmax *softmax, float *out,
                        size_t width);
+void neon_delta_rule(DeltaRule *task);
 void neon_rms_norm(float *out, const float *x, const float *gain, size_t count, float epsilon);
 void neon_swiglu(float *out, const float *gate, const float *up, size_t count);
 void neon_narrow(Half *out, const float *x, size_t count);
@@ -20,13 +21,14 @@ RowSummary neon_summarize(const float *x, size_t count);
 
 extern const Kernels dotprod_kernels, i8mm_kernels;
 
-#define NEON_KERNELS(table_name, quantized)                                                    \
-    {                                                                                          \
-        .name = (table_name),                                                                  \
-        .quantize = {[INPUT_32] = neon_quantize_32, [INPUT_256] = neon_quantize_256},          \
-        .matmul = {neon_matmul_float, quantized, quantized}, .combine = neon_combine,          \
-        .softmax_tile = neon_softmax_tile, .rms_norm = neon_rms_norm, .swiglu = neon_swiglu,   \
-        .narrow = neon_narrow, .exponentiate = neon_exponentiate, .summarize = neon_summarize, \
+#define NEON_KERNELS(table_name, quantized)                                           \
+    {                                                                                 \
+        .name = (table_name),                                                         \
+        .quantize = {[INPUT_32] = neon_quantize_32, [INPUT_256] = neon_quantize_256}, \
+        .matmul = {neon_matmul_float, quantized, quantized}, .combine = neon_combine, \
+        .softmax_tile = neon_softmax_tile, .delta_rule = neon_delta_rule,             \
+        .rms_norm = neon_rms_norm, .swiglu = neon_swiglu, .narrow = neon_narrow,      \
+        .exponentiate = neon_exponentiate, .summarize = neon_summarize,               \
     }
 
 // These tables use an input block's `bias` in their own way. An Input32 has an int32_t there:

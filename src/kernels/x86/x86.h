@@ -21,6 +21,7 @@ RowSummary avx2_summarize(const float *x, size_t count);
     void prefix##_matmul_float(const Matmul *task);                                     \
     void prefix##_combine(const Combine *task);                                         \
     SoftmaxKernel prefix##_softmax_tile;                                                \
+    void prefix##_delta_rule(DeltaRule *task);                                          \
     void prefix##_swiglu(float *out, const float *gate, const float *up, size_t count); \
     void prefix##_exponentiate(float *out, const float *x, size_t count, float shift, float scale);
 DECLARE_FLOAT_KERNELS(avx2)
