@@ -25,3 +25,6 @@ typedef struct {
     bool text_only;   // no weights: enough to encode, decode and render
     const char *home; // BELAY_HOME, where `belay setup` puts runtimes, or NULL; lasts for the load
 } LoadOptions;
+
+// The threads to compute on: as many as were asked for, or else as the power mode allows.
+unsigned load_thread_count(const LoadOptions *options);

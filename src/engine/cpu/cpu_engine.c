@@ -4,14 +4,12 @@
 
 #include "engine/engine.h"
 #include "families/network.h"
-#include "os/cpu.h"
 
 enum {
     DEFAULT_CHUNK = 512,
     LARGEST_CHUNK = 2048, // more would only cost memory, and the logits are the same
     MOST_OUTPUTS = 64,
     MOST_RUNS = 64,
-    MOST_THREADS = 256,
 };
 
 struct Sequence {
@@ -114,14 +112,6 @@ static void free_engine(Engine *engine) {
     free(cpu);
 }
 
-static unsigned thread_count(const LoadOptions *options) {
-    unsigned cores = cpu_core_count();
-    unsigned usual = options->power == POWER_SAVER      ? DIVIDE_UP(cores, 4)
-                     : options->power == POWER_BALANCED ? DIVIDE_UP(cores, 2)
-                                                        : cores;
-    return MIN(options->threads ? options->threads : usual, MOST_THREADS);
-}
-
 // Sizes the scratch by a dry run of the largest batch, so that no step allocates any.
 static bool prepare(CpuEngine *cpu, const LoadOptions *options, Error *error) {
     const Network *network = &cpu->network;
@@ -160,7 +150,7 @@ Engine *cpu_engine_load(const Checkpoint *checkpoint, const LoadOptions *options
                            .run = run_batch,
                            .free = free_engine};
     cpu->kernels = kernels_choose(error);
-    if (cpu->kernels) cpu->pool = pool_create(thread_count(options), heartbeat, error);
+    if (cpu->kernels) cpu->pool = pool_create(load_thread_count(options), heartbeat, error);
     if (cpu->pool && network_load(&cpu->network, checkpoint, options, cpu->pool, error) &&
         prepare(cpu, options, error))
         return &cpu->engine;

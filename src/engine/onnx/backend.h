@@ -51,7 +51,7 @@ typedef struct {
     void *data;
 } Binding;
 
-// Loads the runtime. `folder` and `options` must outlive the backend.
+// `options` must outlive the backend. The runtime is loaded with the first graph.
 Backend *backend_open(const char *folder, const LoadOptions *options, Error *error);
 // Frees its graphs and memory too.
 void backend_close(Backend *backend);

@@ -6,7 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { ORT_OLDEST_API = 24 }; // of ONNX Runtime 1.24
+// The table of ONNX Runtime 1.N has the version N. AMD's Ryzen AI 1.7 comes with 1.23.
+enum { ORT_OLDEST_API = 23, ORT_AUDIT_API = 24 };
 
 #ifndef ORT_API_VERSION // that test has the real types
 
@@ -111,18 +112,23 @@ typedef const char *const *OrtNames;
     X(307, int, HardwareDevice_Type, const OrtHardwareDevice *) \
     X(312, const char *, EpDevice_EpName, const OrtEpDevice *) \
     X(314, const OrtKeyValuePairs *, EpDevice_EpMetadata, const OrtEpDevice *) \
-    X(316, const OrtHardwareDevice *, EpDevice_Device, const OrtEpDevice *) \
+    X(316, const OrtHardwareDevice *, EpDevice_Device, const OrtEpDevice *)
+
+// Those from ORT_AUDIT_API on, which are NULL for an older runtime.
+#define ORT_AUDIT_FUNCTIONS(X) \
     X(407, OrtStatus *, Session_GetEpGraphAssignmentInfo, const OrtSession *, \
       const OrtEpAssignedSubgraph *const **, size_t *) \
     X(408, OrtStatus *, EpAssignedSubgraph_GetEpName, const OrtEpAssignedSubgraph *, \
       const char **) \
     X(409, OrtStatus *, EpAssignedSubgraph_GetNodes, const OrtEpAssignedSubgraph *, \
       const OrtEpAssignedNode *const **, size_t *) \
+    X(411, OrtStatus *, EpAssignedNode_GetDomain, const OrtEpAssignedNode *, const char **) \
     X(412, OrtStatus *, EpAssignedNode_GetOperatorType, const OrtEpAssignedNode *, const char **)
 // clang-format on
 
 typedef struct {
 #define ORT_DECLARE(place, result, name, ...) result (*name)(__VA_ARGS__); // NOLINT: a declarator
     ORT_FUNCTIONS(ORT_DECLARE)
+    ORT_AUDIT_FUNCTIONS(ORT_DECLARE)
 #undef ORT_DECLARE
 } OrtFunctions;

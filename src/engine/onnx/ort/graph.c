@@ -3,11 +3,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-typedef struct Block {
-    struct Block *next;
-    void *memory;
-    size_t size;
-} Block;
+// Device memory that stands in for a binding which the device cannot reach.
+typedef struct Copy {
+    void *data;
+    size_t capacity;
+    size_t size; // 0 if the last run did not need it
+} Copy;
 
 size_t element_bytes(ElementType type) {
     switch (type) {
@@ -89,7 +90,8 @@ bool graph_prepare(Graph *graph, Error *error) {
     size_t ports = signature->input_count + signature->output_count;
     graph->names = ARENA_NEW(&graph->arena, const char *, ports + 1);
     graph->values = ARENA_NEW(&graph->arena, OrtValue *, ports + 1);
-    return (graph->names && graph->values) || FAIL_MEMORY(error);
+    graph->copies = ARENA_NEW(&graph->arena, Copy, ports + 1);
+    return (graph->names && graph->values && graph->copies) || FAIL_MEMORY(error);
 }
 
 const Signature *graph_signature(const Graph *graph) {
@@ -112,16 +114,30 @@ static bool size_in_bytes(const Port *port, size_t *bytes) {
     return ok;
 }
 
-// Wraps the caller's memory, and copies nothing.
+static bool make_room(Memory *memory, Copy *copy, size_t size, Error *error) {
+    if (size <= copy->capacity) return true;
+    // A mask grows with every token.
+    size_t capacity = MAX(size, 2 * copy->capacity);
+    memory_release(memory, copy->data);
+    copy->data = memory_allocate(memory, capacity, error);
+    copy->capacity = copy->data ? capacity : 0;
+    return copy->data;
+}
+
+// Wraps the caller's memory, and copies it only if the device cannot reach it.
 static bool wrap(Graph *graph, size_t slot, const Binding *binding, Error *error) {
     const Port *port = &binding->port;
     size_t bytes;
     if (!size_in_bytes(port, &bytes))
         return FAIL(error, ERROR_UNSUPPORTED,
                     "the graph's %s has a type or shape that Belay cannot feed", port->name);
+    Copy *copy = &graph->copies[slot];
+    copy->size = memory_is_reachable(&graph->memory, binding->data) ? 0 : bytes;
+    if (!make_room(&graph->memory, copy, copy->size, error)) return false;
+    if (copy->size && slot < graph->signature.input_count) memcpy(copy->data, binding->data, bytes);
     return ORT_CALL(graph->ort, error, CreateTensorWithDataAsOrtValue, graph->ort->cpu_memory,
-                    binding->data, bytes, port->shape, port->rank, (int)port->type,
-                    &graph->values[slot]);
+                    copy->size ? copy->data : binding->data, bytes, port->shape, port->rank,
+                    (int)port->type, &graph->values[slot]);
 }
 
 static bool collect(const Ort *ort, OrtValue *value, Binding *output, Error *error) {
@@ -151,8 +167,11 @@ bool graph_run(Graph *graph, const Binding *inputs, size_t input_count, Binding 
                   (const OrtValue *const *)graph->values, input_count, graph->names + first_output,
                   output_count, results))
         return false;
-    for (size_t i = 0; i < output_count; i++)
+    for (size_t i = 0; i < output_count; i++) {
+        const Copy *copy = &graph->copies[first_output + i];
+        if (outputs[i].data && copy->size) memcpy(outputs[i].data, copy->data, copy->size);
         if (!outputs[i].data && !collect(graph->ort, results[i], &outputs[i], error)) return false;
+    }
     return true;
 }
 
@@ -164,45 +183,17 @@ bool graph_rewind(Graph *graph, size_t length, Error *error) {
 }
 
 void *graph_allocate(Graph *graph, size_t bytes, Error *error) {
-    Block *block = calloc(1, sizeof *block);
-    bytes = MAX(bytes, 1);
-    if (block && !graph->device_allocator)
-        block->memory = calloc(1, bytes);
-    else if (block &&
-             ORT_CALL(graph->ort, error, AllocatorAlloc, graph->device_allocator, bytes,
-                      &block->memory) &&
-             block->memory)
-        memset(block->memory, 0, bytes);
-    if (!block || !block->memory) {
-        free(block);
-        error_out_of_memory(error);
-        return NULL;
-    }
-    block->size = bytes;
-    block->next = graph->blocks;
-    graph->blocks = block;
-    return block->memory;
+    return memory_allocate(&graph->memory, bytes, error);
 }
 
 void graph_release(Graph *graph, void *memory) {
-    Block **link = &graph->blocks;
-    while (*link && (*link)->memory != memory) link = &(*link)->next;
-    Block *block = *link;
-    if (!block) return;
-    *link = block->next;
-    Error ignored;
-    if (graph->device_allocator)
-        ORT_CALL(graph->ort, &ignored, AllocatorFree, graph->device_allocator, memory);
-    else
-        free(memory);
-    free(block);
+    memory_release(&graph->memory, memory);
 }
 
 void graph_free(Graph *graph) {
     const OrtFunctions *api = &graph->ort->api;
     release_values(graph);
-    while (graph->blocks) graph_release(graph, graph->blocks->memory);
-    if (graph->device_allocator) api->ReleaseAllocator(graph->device_allocator);
+    memory_close(&graph->memory);
     if (graph->run_options) api->ReleaseRunOptions(graph->run_options);
     if (graph->session) api->ReleaseSession(graph->session);
     arena_free(&graph->arena);

@@ -1,8 +1,9 @@
 #include "engine/onnx/ort/ort.h"
 
+#include <stdio.h>
 #include <stdlib.h>
-#include <uv.h>
 
+#include "os/environment.h"
 #include "os/library.h"
 
 bool ort_check(const Ort *ort, OrtStatus *status, Error *error) {
@@ -12,16 +13,19 @@ bool ort_check(const Ort *ort, OrtStatus *status, Error *error) {
     return false;
 }
 
-// Whatever matters also comes back as a status.
-static void ignore_log(void *user, int level, const char *category, const char *id,
-                       const char *place, const char *message) {
-    (void)user, (void)level, (void)category, (void)id, (void)place, (void)message;
+static void keep_complaint(void *user, int level, const char *category, const char *id,
+                           const char *place, const char *message) {
+    (void)category, (void)id, (void)place;
+    Ort *ort = user;
+    if (level >= LOG_LEVEL_ERROR && atomic_fetch_add(&ort->complaints, 1) == 0)
+        snprintf(ort->complaint, sizeof ort->complaint, "%s", message);
 }
 
 // Asked for a table that it lacks, the runtime complains on the terminal; so read its version
 // first.
-static bool is_too_old(const char *version) {
-    return strncmp(version, "1.", 2) == 0 && strtol(version + 2, NULL, 10) < ORT_OLDEST_API;
+static uint32_t table_to_ask_for(const char *version) {
+    if (strncmp(version, "1.", 2) != 0) return ORT_AUDIT_API;
+    return (uint32_t)MIN(strtoul(version + 2, NULL, 10), ORT_AUDIT_API);
 }
 
 static bool bind_functions(Ort *ort, Library *library, const char *path, Error *error) {
@@ -30,9 +34,10 @@ static bool bind_functions(Ort *ort, Library *library, const char *path, Error *
     if (!get_entry)
         return FAIL(error, ERROR_UNSUPPORTED,
                     "%s is not ONNX Runtime's library; run `belay setup` to get that", path);
-    const OrtEntry *entry = get_entry();
-    ort->version = entry->version();
-    LibraryFunction *const *table = is_too_old(ort->version) ? NULL : entry->table(ORT_OLDEST_API);
+    ort->entry = get_entry();
+    ort->version = ort->entry->version();
+    uint32_t api = table_to_ask_for(ort->version);
+    LibraryFunction *const *table = api < ORT_OLDEST_API ? NULL : ort->entry->table(api);
     if (!table)
         return FAIL(error, ERROR_UNSUPPORTED,
                     "%s is ONNX Runtime %s, and Belay needs 1.%d or later; run `belay setup` to "
@@ -40,17 +45,19 @@ static bool bind_functions(Ort *ort, Library *library, const char *path, Error *
                     path, ort->version, ORT_OLDEST_API);
 #define BIND(place, result, name, ...) ort->api.name = (result(*)(__VA_ARGS__))table[place];
     ORT_FUNCTIONS(BIND)
+    if (api >= ORT_AUDIT_API) {
+        ORT_AUDIT_FUNCTIONS(BIND)
+    }
 #undef BIND
     return true;
 }
 
-bool ort_open(Ort *ort, Arena *arena, const char *path, Error *error) {
-    (void)arena;
+bool ort_open(Ort *ort, const char *path, Error *error) {
     // Microsoft's builds may start their uploader before there is an environment to turn it off in.
-    uv_os_setenv("ORT_DISABLE_TELEMETRY", "1");
+    if (!environment_set("ORT_DISABLE_TELEMETRY", "1", error)) return false;
     Library *library = library_open(path, error);
     return library && bind_functions(ort, library, path, error) &&
-           ORT_CALL(ort, error, CreateEnvWithCustomLogger, ignore_log, NULL, LOG_LEVEL_ERROR,
+           ORT_CALL(ort, error, CreateEnvWithCustomLogger, keep_complaint, ort, LOG_LEVEL_ERROR,
                     "belay", &ort->env) &&
            ORT_CALL(ort, error, DisableTelemetryEvents, ort->env) &&
            ORT_CALL(ort, error, GetAllocatorWithDefaultOptions, &ort->allocator) &&
