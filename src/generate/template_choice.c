@@ -63,12 +63,19 @@ static ChatTemplate *borrow(Tokenizer *own, const Load *load, Error *error) {
     return template;
 }
 
+// Patterns that cannot be read spoil only chat, and the companion may yet make up for them.
 static void do_without_own(Runtime *runtime, const Load *load) {
     Error *error = &runtime->template_error;
-    if (!load->companion_path.size) {
+    bool adds_bos = tokenizer_info(runtime->tokenizer)->adds_bos;
+    Buffer source = {0};
+    if (!foundry_template_find(runtime->checkpoint, adds_bos, &source, error))
+        error_set(error, ERROR_TEMPLATE, "%.800s; " REMEDY, error->message);
+    else if (source.size)
+        runtime->template = chat_template_parse(buffer_slice(&source), error);
+    else
         error_set(error, ERROR_TEMPLATE, "the model has no chat template; " REMEDY);
-        return;
-    }
+    buffer_free(&source);
+    if (runtime->template || !load->companion_path.size) return;
     runtime->template = borrow(runtime->tokenizer, load, error);
     if (!runtime->template)
         error_set(error, ERROR_TEMPLATE,
@@ -77,12 +84,8 @@ static void do_without_own(Runtime *runtime, const Load *load) {
 }
 
 bool template_choose(Runtime *runtime, const Load *load, Error *error) {
-    const Checkpoint *checkpoint = runtime->checkpoint;
-    bool adds_bos = tokenizer_info(runtime->tokenizer)->adds_bos;
     Buffer own = {0};
-    bool ok = load->template.size ||
-              (chat_template_find(checkpoint, &own, error) &&
-               (own.size || foundry_template_find(checkpoint, adds_bos, &own, error)));
+    bool ok = load->template.size || chat_template_find(runtime->checkpoint, &own, error);
     Slice source = load->template.size ? load->template : buffer_slice(&own);
     if (source.size)
         runtime->template = chat_template_parse(source, &runtime->template_error);

@@ -65,8 +65,12 @@ static void load(Rig *rig, Device device, uint32_t chunk) {
     Error error;
     rig->engine = onnx_engine_load(&rig->checkpoint, &(LoadOptions){.chunk_length = chunk},
                                    (Heartbeat){.beat = beat, .user = rig}, &error);
-    if (!rig->engine) fail_msg("%s", error.message);
-    assert_int_equal(rig->engine->limits.context_length, SLOTS);
+    if (rig->engine) {
+        assert_int_equal(rig->engine->limits.context_length, SLOTS);
+        return;
+    }
+    fail_msg("%s", error.message);
+    abort(); // which the analyzer knows not to return
 }
 
 static void unload(Rig *rig) {

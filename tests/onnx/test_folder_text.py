@@ -87,9 +87,10 @@ def test_own_template_outranks_the_patterns(rig):
     assert_prompt(chat(rig, folder), folder, chatml(*TURNS) + OPENING)
 
 
-def test_template_from_another_variant(rig, tiny_gguf):
+@pytest.mark.parametrize("patterns", ['{"Name": "tiny", "PromptTemplate": null}', '{"Name": '])
+def test_template_from_another_variant(rig, tiny_gguf, patterns):
     folder = without_template(write_onnx(rig.folder / "v"))
-    write_json(folder / "inference_model.json", {"Name": "tiny", "PromptTemplate": None})
+    (folder / "inference_model.json").write_text(patterns)
     assert_prompt(chat(rig, folder, tiny_gguf("smollm")), folder, chatml(*TURNS) + OPENING)
 
 

@@ -12,6 +12,7 @@ from tokenizers import Tokenizer
 
 from support import tiny_vocabulary
 from support.program import DRIVER_BUILD, built
+from support.providers import ask_for, crashing_provider
 from support.rig import MODEL, UNCHECKED, attempt, faults_of, served_by
 from support.tiny import weights, write_folder
 from support.tiny_onnx import TINY, Oracle, ort_library, write_onnx
@@ -105,6 +106,17 @@ def test_crash_in_prefill_ends_only_a_worker(rig, monkeypatch, stream):
     monkeypatch.setenv("BELAY_ORT_LIBRARY", str(built(STAND_INS / "libcrashing_runtime_posix.so")))
     reply = chat(serve_with_cpu_behind(rig, write_onnx(rig.folder / "npu", "pipeline")), stream)
     assert faults_of(reply, "variant", "fault", "phase") == [(1, "crash", "prefill")]
+    assert served_by(reply) == [(2, STEPS)]
+
+
+@either_way
+def test_provider_that_crashes_while_loading_ends_only_a_worker(rig, monkeypatch, stream):
+    for name, value in crashing_provider(rig.folder / "provider").items():
+        monkeypatch.setenv(name, str(value))
+    folder = write_onnx(rig.folder / "npu", "pipeline")
+    ask_for(folder, "QNN", stages=["context", "iterator"])
+    reply = chat(serve_with_cpu_behind(rig, folder), stream)
+    assert faults_of(reply, "variant", "fault", "phase") == [(1, "crash", "load")]
     assert served_by(reply) == [(2, STEPS)]
 
 

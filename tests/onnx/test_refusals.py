@@ -59,7 +59,7 @@ BAD_SETTINGS = [
     ("pipeline", f"{DECODER}.sliding_window.slide_key_value_cache", True, "a sliding KV cache"),
     ("pipeline", f"{DECODER}.pipeline", ["context"], "pipeline must hold an object"),
     ("pipeline", "model.context_length", 63, "window of 64 tokens is longer than its context"),
-    ("pipeline", f"{STAGES}.embedding.run_on_prompt", False, "embedded is unknown"),
+    ("pipeline", f"{STAGES}.embedding.run_on_prompt", False, "in the order of their keys"),
     ("pipeline", f"{STAGES}.head.run_on_token_gen", False, "on a new token gives logits"),
     ("pipeline", f"{STAGES}.iterator.run_on_prompt", True, "once through every layer"),
     ("pipeline", f"{STAGES}.head", 7, "pipeline.head must be an object"),

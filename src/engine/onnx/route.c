@@ -127,10 +127,10 @@ static bool refuse_input(Wiring *wiring, const char *name) {
         if (strstr(name, hints[i].part))
             return FAIL(wiring->error, ERROR_UNSUPPORTED,
                         "%s (its input %.200s) is not supported" OTHER_EXPORT, hints[i].kind, name);
-    return FAIL(wiring->error, ERROR_UNSUPPORTED,
-                "its input %.200s is unknown: neither Belay nor an earlier stage makes "
-                "it" OTHER_EXPORT,
-                name);
+    return FAIL(
+        wiring->error, ERROR_UNSUPPORTED,
+        "its input %.200s is unknown: neither Belay nor an earlier stage makes it%s" OTHER_EXPORT,
+        name, wiring->config->stage_count > 1 ? " (stages run in the order of their keys)" : "");
 }
 
 static bool connect_input(Wiring *wiring, Leg *leg, const Port *port) {
