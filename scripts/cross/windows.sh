@@ -7,9 +7,12 @@ program  dpkg-source  dpkg-dev'
 
 install_zig() {
     python3 -m venv venv
-    venv/bin/python -m pip install --target . ziglang==0.15.2
+    venv/bin/python -m pip install --no-compile --target . ziglang==0.15.2
     rm -r venv
-    local zig="ZIG_GLOBAL_CACHE_DIR='$PWD/cache' ZIG_LOCAL_CACHE_DIR='$PWD/cache' exec '$PWD/ziglang/zig'"
+    # windows.h needs only SSE2 from this header, and would spend most of its time on the rest.
+    printf '#include <%s>\n' ia32intrin.h emmintrin.h >ziglang/lib/include/x86intrin.h
+    local own=$PWD/cache
+    local zig="ZIG_GLOBAL_CACHE_DIR=${own@Q} ZIG_LOCAL_CACHE_DIR=${own@Q} exec ${PWD@Q}/ziglang/zig"
     wrap() { printf '#!/bin/sh\n%s %s "$@"\n' "$zig" "$2" >"$1" && chmod +x "$1"; }
     wrap windows-x64-cc "cc -target x86_64-windows-gnu"
     wrap windows-arm64-cc "cc -target aarch64-windows-gnu"
