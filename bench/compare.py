@@ -80,24 +80,27 @@ def complete(url: str, model: str, prompt: list[int], limit: int) -> tuple[float
     return time.perf_counter() - began, int(usage["completion_tokens"])
 
 
+def prompts(seed: int, options: argparse.Namespace) -> list[list[int]]:
+    """The tokens to prefill, and the context that decoding starts from."""
+    rng = random.Random(seed)
+    lengths = (options.prompt, options.depth)
+    return [[rng.randrange(300, 1000) for _ in range(length)] for length in lengths]
+
+
 def measure(url: str, model: str, seed: int, options: argparse.Namespace) -> Speeds:
     """Each prompt is new, so nothing is cached, except the context that decoding starts from."""
-    rng = random.Random(seed)
-    prompt, context = (
-        [rng.randrange(300, 1000) for _ in range(count)]
-        for count in (options.prompt, options.depth)
-    )
+    prompt, context = prompts(seed, options)
     prefill_seconds, _ = complete(url, model, prompt, 1)
     complete(url, model, context, 1)
     decode_seconds, tokens = complete(url, model, context, options.decode)
     return Speeds(len(prompt) / prefill_seconds, tokens / decode_seconds)
 
 
-def report(pairs: list[tuple[Speeds, Speeds]]) -> None:
-    print("| Measure | Belay | llama.cpp | Ratio (lowest to highest) |\n|---|---|---|---|")
+def report(pairs: list[tuple[Speeds, Speeds]], peer: str) -> None:
+    print(f"| Measure | Belay | {peer} | Ratio (lowest to highest) |\n|---|---|---|---|")
     for column, name in enumerate(Speeds._fields):
         ours, theirs = (statistics.median(pair[side][column] for pair in pairs) for side in (0, 1))
-        ratios = [belay[column] / peer[column] for belay, peer in pairs]
+        ratios = [belay[column] / other[column] for belay, other in pairs]
         print(
             f"| {name} | {ours:.1f} | {theirs:.1f} | {statistics.median(ratios):.2f}x "
             f"({min(ratios):.2f} to {max(ratios):.2f}) |"
@@ -132,7 +135,7 @@ def main() -> None:
             speeds = {url: measure(url, name, seed, options) for url in order}
             pairs.append((speeds[ours], speeds[theirs]))
             print(f"round {seed + 1}: {speeds[ours]} against {speeds[theirs]}", file=sys.stderr)
-    report(pairs)
+    report(pairs, "llama.cpp")
 
 
 if __name__ == "__main__":
