@@ -3,9 +3,11 @@
 #include <inttypes.h>
 #include <uv.h>
 
+#include "base/ascii.h"
 #include "base/log.h"
 #include "cli/output.h"
 #include "cli/status.h"
+#include "os/console.h"
 #include "store/pull.h"
 #include "store/store.h"
 
@@ -39,6 +41,10 @@ static void show_pull(void *user, const PullProgress *progress) {
         status_notice(status, "waiting for another pull of %s", progress->subject);
         break;
     case PULL_LISTING: status_notice(status, "pulling from %s", progress->subject); break;
+    case PULL_PLANNED:
+        status_notice(status, "%s: %s", progress->subject,
+                      amount_of_bytes((double)progress->total).text);
+        break;
     case PULL_DOWNLOADING: show_download(display, progress); break;
     case PULL_CHECKING:
         status_show(status, "checking %s  %d%%", progress->subject,
@@ -52,16 +58,27 @@ static void show_pull(void *user, const PullProgress *progress) {
     }
 }
 
-bool pull_with_progress(const char *home, const char *name, bool force, Error *error) {
+static bool pull(const char *home, const char *name, PullSettings settings, Error *error) {
     PullDisplay display = {.status = status_new()};
-    PullSettings settings = {.force = force, .report = show_pull, .user = &display};
+    settings.report = show_pull;
+    settings.user = &display;
     bool ok = store_pull(home, name, &settings, error);
     status_rest(&display.status);
     return ok;
 }
 
-bool obtain_model(const char *home, const Arguments *arguments, Model *model, Error *error) {
-    if (!store_resolve(home, arguments->words[0], model, error)) return false;
+bool pull_with_progress(const char *home, const char *name, bool force, Error *error) {
+    return pull(home, name, (PullSettings){.force = force}, error);
+}
+
+static bool resolve(const char *home, const Arguments *arguments, Model *model, Gaps *gaps,
+                    Error *error) {
+    const char *name = arguments->words[0];
+    if (!store_resolve(home, name, model, gaps, error)) return false;
+    if (gaps->lacks_build)
+        log_line("%s stands in for %s, which Foundry Local does not have; `foundry model download "
+                 "%s` fetches that",
+                 model->name, name, name);
     uint64_t variant = flag_integer(arguments, FLAG_VARIANT, 0);
     if (variant <= model->variant_count) return true;
     error_set(error, ERROR_INVALID, "%s has no variant %" PRIu64 "; `belay show` lists its %zu",
@@ -70,12 +87,49 @@ bool obtain_model(const char *home, const Arguments *arguments, Model *model, Er
     return false;
 }
 
+bool obtain_model(const char *home, const Arguments *arguments, Model *model, Error *error) {
+    Gaps gaps;
+    return resolve(home, arguments, model, &gaps, error);
+}
+
+// A terminal that nobody watches must not hold up a server for ever.
+static bool user_agrees(const char *name) {
+    enum { PATIENCE_SECONDS = 30 };
+    fprintf(stderr, "Download %s for the CPU now? [Y/n] ", name);
+    char line[64];
+    if (console_wait_for_input(PATIENCE_SECONDS * 1000) && fgets(line, sizeof line, stdin)) {
+        Slice answer = ascii_trim(slice_of(line));
+        return !answer.size || ascii_same(answer, "y") || ascii_same(answer, "yes");
+    }
+    clearerr(stdin);
+    fputc('\n', stderr);
+    return false;
+}
+
+// Returns whether the store has changed. The model runs either way.
+static bool offer_cpu_variant(const char *home, const Model *model, const char *name) {
+    log_line("%s has no CPU variant to fall back to; `belay pull %s` fetches one", model->name,
+             name);
+    if (!console_can_ask() || !user_agrees(name)) return false;
+    Error problem;
+    bool ok = pull(home, name, (PullSettings){.cpu_only = true}, &problem);
+    if (!ok) log_line("%s", problem.message);
+    return ok;
+}
+
 bool obtain_or_pull_model(const char *home, const Arguments *arguments, Model *model,
                           Error *error) {
-    if (obtain_model(home, arguments, model, error)) return true;
     const char *name = arguments->words[0];
-    if (error->code != ERROR_NOT_FOUND || !store_pulls_unasked(name)) return false;
-    log_line("%s is not installed yet", name);
-    return pull_with_progress(home, name, false, error) &&
-           obtain_model(home, arguments, model, error);
+    Gaps gaps;
+    if (resolve(home, arguments, model, &gaps, error)) {
+        if (!gaps.cpu_variant[0] || flag_integer(arguments, FLAG_VARIANT, 0) ||
+            !offer_cpu_variant(home, model, gaps.cpu_variant))
+            return true;
+        model_free(model);
+    } else {
+        if (error->code != ERROR_NOT_FOUND || !store_pulls_unasked(name)) return false;
+        log_line("%s is not installed yet", name);
+        if (!pull_with_progress(home, name, false, error)) return false;
+    }
+    return obtain_model(home, arguments, model, error);
 }

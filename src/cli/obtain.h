@@ -8,5 +8,6 @@
 bool pull_with_progress(const char *home, const char *name, bool force, Error *error);
 // Resolves the command's first word, and checks --variant against it.
 bool obtain_model(const char *home, const Arguments *arguments, Model *model, Error *error);
-// Likewise, but first pulls a catalog model that is missing.
+// Likewise, but first pulls a catalog model that is missing, and offers to pull a CPU variant for a
+// model that has none.
 bool obtain_or_pull_model(const char *home, const Arguments *arguments, Model *model, Error *error);

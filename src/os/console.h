@@ -13,6 +13,8 @@ bool console_is_terminal(FILE *stream);
 // Whether the stream is a terminal that can erase a line.
 bool console_can_rewrite(FILE *stream);
 unsigned console_columns(FILE *stream);
+// Whether a question on standard error can be seen and answered, which a background job's cannot.
+bool console_can_ask(void);
 
 // Whether standard input has something to read, or ends, within this time.
 bool console_wait_for_input(int milliseconds);

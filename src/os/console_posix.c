@@ -32,6 +32,12 @@ unsigned console_columns(FILE *stream) {
     return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
 }
 
+bool console_can_ask(void) {
+    pid_t foreground = tcgetpgrp(STDIN_FILENO);
+    return console_is_terminal(stdin) && console_is_terminal(stderr) &&
+           (foreground < 0 || foreground == getpgrp());
+}
+
 bool console_wait_for_input(int milliseconds) {
     return poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, milliseconds) != 0;
 }

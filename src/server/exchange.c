@@ -1,6 +1,7 @@
 #include "server/exchange.h"
 
 #include "format/json.h"
+#include "server/local_paths.h"
 
 int status_for_error(ErrorCode code) {
     switch (code) {
@@ -27,7 +28,10 @@ static void send_error(const Exchange *exchange, bool in_stream, int status, con
     // A message about the request may quote it, and the log holds no prompt text.
     connection_note(exchange->connection, "%s",
                     status < 500 ? error_code_name(error->code) : error->message);
-    json_t *object = dialect->describe_error(status, error);
+    Error shown = *error;
+    if (exchange->model || status >= 500)
+        local_paths_hide(&shown, exchange->service->settings->supervisor.home, exchange->model);
+    json_t *object = dialect->describe_error(status, &shown);
     if (report) json_object_set(object, "belay", report);
     Buffer out = {0};
     dialect_append(dialect, in_stream, object, &out);

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "server/http/connection.h"
-#include "server/server.h"
+#include "server/survey.h"
 
 // What all requests share.
 typedef struct {
     const ServerSettings *settings;
     uv_loop_t *loop;
     Supervisor *supervisor;
+    Survey *survey;
     bool is_loopback; // only this machine can connect
 } Service;
 
@@ -24,6 +25,7 @@ typedef struct {
     Connection *connection;
     const Dialect *dialect;
     const char *subject; // the rest of the path, for a route such as /v1/models/ID
+    const Model *model;  // that the request has named, if it got so far
 } Exchange;
 
 #define JSON_TYPE "application/json; charset=utf-8"

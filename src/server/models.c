@@ -1,5 +1,7 @@
 #include "server/models.h"
 
+#include <stdlib.h>
+
 #include "base/ascii.h"
 #include "format/json.h"
 #include "store/name.h"
@@ -14,7 +16,8 @@ static bool is_same_name(const char *a, const char *b) {
     return ascii_same(slice_of(a), b);
 }
 
-bool models_find(const Service *service, Slice name, Model *model, Error *error) {
+bool models_find(const Service *service, Slice name, Model *model, bool *wants_look, Error *error) {
+    *wants_look = false;
     const Model *own = service->settings->model;
     if (!name.size && !own)
         return FAIL(error, ERROR_INVALID, "model is required; `belay list` shows the names");
@@ -22,7 +25,12 @@ bool models_find(const Service *service, Slice name, Model *model, Error *error)
         return FAIL(error, ERROR_INVALID, "model must not contain a NUL character");
     if (own && (!name.size || is_same_name(name.data, own->name)))
         return model_copy(model, own, error);
-    return store_find(service->settings->supervisor.home, name.data, model, error);
+    bool needs_builds;
+    bool found = store_find(service->settings->supervisor.home, survey_builds(service->survey),
+                            name.data, model, &needs_builds, error);
+    *wants_look = needs_builds && (!found || !survey_has_looked(service->survey));
+    if (needs_builds && !*wants_look) survey_refresh(service->survey);
+    return found;
 }
 
 json_t *models_entry(const json_t *list, const char *name) {
@@ -33,25 +41,37 @@ json_t *models_entry(const json_t *list, const char *name) {
     return NULL;
 }
 
-// The own model's files may have gone since the start, which is no reason to fail the list.
-static bool add_own_model(const ServerSettings *settings, json_t *list, Error *error) {
-    const Model *own = settings->model;
-    if (!own || !own->variant_count || models_entry(list, own->name)) return true;
-    json_t *entry = store_describe(settings->supervisor.home, own->variants[0].path, error);
-    if (!entry) return error->code != ERROR_MEMORY;
-    return (json_array_insert_new(list, 0, entry) == 0 &&
-            json_object_set_new(entry, "name", json_text(slice_of(own->name))) == 0) ||
-           FAIL_MEMORY(error);
+typedef struct {
+    Exchange exchange;
+    void (*answer)(const Exchange *exchange, const json_t *list);
+    SurveyWaiter waiter;
+} Listing;
+
+static void end_listing(void *user, const json_t *list, const Error *error) {
+    Listing *listing = user;
+    if (list)
+        listing->answer(&listing->exchange, list);
+    else
+        exchange_fail(&listing->exchange, error, NULL);
+    free(listing);
 }
 
-json_t *models_list(const Exchange *exchange) {
-    const ServerSettings *settings = exchange->service->settings;
-    Error error;
-    json_t *list = store_list(settings->supervisor.home, &error);
-    if (list && add_own_model(settings, list, &error)) return list;
-    exchange_fail(exchange, &error, NULL);
-    json_decref(list);
-    return NULL;
+static void cancel_listing(void *user, const Error *reason) {
+    Listing *listing = user;
+    survey_cancel(listing->exchange.service->survey, &listing->waiter);
+    end_listing(listing, NULL, reason);
+}
+
+void models_answer(const Exchange *exchange, void (*answer)(const Exchange *, const json_t *list)) {
+    Listing *listing = malloc(sizeof *listing);
+    if (!listing) {
+        exchange_send(exchange, NULL);
+        return;
+    }
+    *listing = (Listing){*exchange, answer, {.on_done = end_listing, .user = listing}};
+    connection_watch(exchange->connection,
+                     (HttpWatcher){.on_cancel = cancel_listing, .user = listing});
+    survey_wait(exchange->service->survey, &listing->waiter);
 }
 
 json_t *models_translate(const json_t *list, json_t *(*translate)(const json_t *entry)) {

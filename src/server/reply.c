@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "base/log.h"
+#include "server/local_paths.h"
 #include "server/models.h"
 #include "server/options.h"
 
@@ -18,7 +19,10 @@ enum {
 typedef struct {
     Exchange exchange;
     const Translator *translator;
-    Job *job; // NULL once it has ended
+    Request request;     // until it is submitted
+    SurveyWaiter waiter; // while it is not clear which model is meant
+    Model model;
+    Job *job; // NULL before and after
     uv_timer_t silence;
     bool is_paused;
 
@@ -34,17 +38,24 @@ static void on_closed(uv_handle_t *silence) {
     json_decref(reply->part.logprobs);
     json_decref(reply->part.report);
     buffer_free(&reply->text);
+    request_free(&reply->request);
+    model_free(&reply->model);
     free(reply);
 }
 
 static void close_reply(Reply *reply) {
     if (reply->job) job_cancel(reply->job);
+    survey_cancel(reply->exchange.service->survey, &reply->waiter);
     uv_close((uv_handle_t *)&reply->silence, on_closed);
 }
 
 static void take_report(Reply *reply) {
+    const char *home = reply->exchange.service->settings->supervisor.home;
+    json_t *report = job_report(reply->job);
+    local_paths_hide_in(json_member(report, "faults"), "message", home, &reply->model);
+    local_paths_hide_in(json_member(report, "skipped"), "reason", home, &reply->model);
     reply->part.report =
-        json_put(job_report(reply->job), "dropped_messages", json_integer(reply->dropped_messages));
+        json_put(report, "dropped_messages", json_integer(reply->dropped_messages));
 }
 
 static void fail(void *user, const Error *error) {
@@ -182,38 +193,55 @@ static void name_reply(Part *part) {
     part->created = time(NULL);
 }
 
-static bool submit(Reply *reply, Slice name, Request *request, Error *error) {
+static bool submit(Reply *reply, Error *error) {
+    Supervisor *supervisor = reply->exchange.service->supervisor;
+    const Model *model = reply->exchange.model = &reply->model;
+    connection_note(reply->exchange.connection, "%s", model->name);
+    reply->job =
+        reply->part.delivery.load_only
+            ? supervisor_load(supervisor, model, on_event, reply, error)
+            : supervisor_submit(supervisor, model, &reply->request, on_event, reply, error);
+    return reply->job != NULL;
+}
+
+static void on_surveyed(void *user, const json_t *list, const Error *problem) {
+    Reply *reply = user;
+    Error error;
+    bool wants_look;
+    if (!list)
+        fail(reply, problem);
+    else if (!models_find(reply->exchange.service, json_slice(reply->part.model), &reply->model,
+                          &wants_look, &error) ||
+             !submit(reply, &error))
+        fail(reply, &error);
+}
+
+static bool find_and_submit(Reply *reply, Slice name, Error *error) {
     const Service *service = reply->exchange.service;
     Part *part = &reply->part;
-    Model model;
-    if (!models_find(service, name, &model, error)) return false;
-    connection_note(reply->exchange.connection, "%s", model.name);
+    bool wants_look;
+    if (!models_find(service, name, &reply->model, &wants_look, error) && !wants_look) return false;
     name_reply(part);
-    part->model = json_text(name.size ? name : slice_of(model.name));
-    part->logprobs = request->logprobs ? json_array() : NULL;
-    if (!part->model || (request->logprobs && !part->logprobs)) {
-        error_out_of_memory(error);
-    } else if (part->delivery.load_only) {
-        reply->job = supervisor_load(service->supervisor, &model, on_event, reply, error);
-    } else {
-        Request given = *request; // the supervisor takes over its memory
-        *request = request_new(given.operation, given.input);
-        reply->job = supervisor_submit(service->supervisor, &model, &given, on_event, reply, error);
-    }
-    model_free(&model);
-    return reply->job != NULL;
+    part->model = json_text(name.size ? name : slice_of(reply->model.name));
+    part->logprobs = reply->request.logprobs ? json_array() : NULL;
+    if (!part->model || (reply->request.logprobs && !part->logprobs)) return FAIL_MEMORY(error);
+    if (!wants_look) return submit(reply, error);
+    model_free(&reply->model);
+    reply->waiter = (SurveyWaiter){.on_done = on_surveyed, .user = reply};
+    survey_wait(service->survey, &reply->waiter);
+    return true;
 }
 
 static bool read_and_submit(Reply *reply, Error *error) {
     const HttpRequest *http = connection_request(reply->exchange.connection);
     json_t *json = fields_parse(buffer_slice(&http->body), error);
     Fields body = {.object = json, .error = error};
-    Request request = request_new(OPERATION_GENERATE, INPUT_MESSAGES);
+    Request *request = &reply->request;
+    *request = request_new(OPERATION_GENERATE, INPUT_MESSAGES);
     Slice name = {0};
-    bool ok = json && field_string(&body, "model", &name) && options_read_common(&body, &request) &&
-              reply->translator->read(&body, &request, &reply->part.delivery) &&
-              submit(reply, name, &request, error);
-    request_free(&request);
+    bool ok = json && field_string(&body, "model", &name) && options_read_common(&body, request) &&
+              reply->translator->read(&body, request, &reply->part.delivery) &&
+              find_and_submit(reply, name, error);
     json_decref(json);
     return ok;
 }

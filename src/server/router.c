@@ -44,7 +44,8 @@ static bool method_matches(const Route *route, const HttpRequest *request) {
 static const Route *find_route(const Service *service, Connection *connection, Exchange *exchange) {
     Slice path = buffer_slice(&connection_request(connection)->path);
     bool is_openai = slice_starts_with(path, slice_of("/v1"));
-    *exchange = (Exchange){service, connection, is_openai ? &openai_dialect : &ollama_dialect, ""};
+    *exchange =
+        (Exchange){service, connection, is_openai ? &openai_dialect : &ollama_dialect, "", NULL};
     for (const Route *route = routes; route < routes + COUNT_OF(routes); route++) {
         if (!path_matches(route, path)) continue;
         exchange->subject = path.data + strlen(route->path);

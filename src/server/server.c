@@ -75,7 +75,8 @@ static bool start(Server *server, Error *error) {
         return false;
     service->is_loopback = listener_is_loopback(&server->listener);
     service->supervisor = supervisor_create(&server->loop, &settings->supervisor, error);
-    if (!service->supervisor) return false;
+    if (service->supervisor) service->survey = survey_create(&server->loop, settings, error);
+    if (!service->survey) return false;
     if (!service->is_loopback && !settings->api_key)
         log_line("warning: anyone who can reach this machine can use the server; set --api-key");
     listener_announce(&server->listener);
@@ -91,6 +92,7 @@ static void stop(Server *server) {
     // First, since closing a connection cancels its job.
     listener_close(&server->listener, server->failure.code ? &server->failure : &stopping);
     if (server->service.supervisor) supervisor_close(server->service.supervisor);
+    if (server->service.survey) survey_close(server->service.survey);
     for (size_t i = 0; i < server->signal_count; i++)
         uv_close((uv_handle_t *)&server->signals[i], NULL);
     uv_run(&server->loop, UV_RUN_DEFAULT);

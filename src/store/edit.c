@@ -6,6 +6,7 @@
 #include "os/folder.h"
 #include "os/path.h"
 #include "protocol/location.h"
+#include "store/join.h"
 #include "store/lookup.h"
 #include "store/store.h"
 
@@ -74,6 +75,8 @@ static bool delete_if_unused(Arena *arena, const char *home, const json_t *downl
         const char *name = json_string_value(json_member(json_array_get(files, i), "name"));
         const char *path = path_format(arena, error, "%s/%s", folder, name);
         if (!path || !file_delete(path, error)) return false;
+        for (const char *slash = name; path && (slash = strchr(slash, '/')); slash++)
+            if ((path = path_parent(arena, path, error))) folder_delete_if_empty(path);
     }
     folder_delete_if_empty(folder);
     return true;
@@ -102,12 +105,33 @@ static bool append_path(json_t *records, const char *path, Error *error) {
            FAIL_MEMORY(error);
 }
 
-static bool append_source(json_t *records, const char *home, const char *source, Error *error) {
+static bool append_records(json_t *records, const json_t *more, Error *error) {
+    for (size_t i = 0; i < json_array_size(more); i++) {
+        json_t *record = json_copy(json_array_get(more, i));
+        json_object_del(record, FOUND_IN);
+        if (json_array_append_new(records, record) != 0) return FAIL_MEMORY(error);
+    }
+    return true;
+}
+
+// A catalog name brings builds with it that the user may have named already.
+static void drop_repeated_builds(const json_t *records, json_t *more) {
+    for (size_t i = json_array_size(more); i-- > 0;) {
+        const json_t *record = json_array_get(more, i);
+        bool repeats = false;
+        for (size_t j = 0; json_member(record, FOUND_IN) && j < json_array_size(records); j++)
+            repeats |= json_equal(json_member(json_array_get(records, j), "path"),
+                                  json_member(record, "path"));
+        if (repeats) json_array_remove(more, i);
+    }
+}
+
+static bool append_source(json_t *records, Finder *finder, const char *source, Error *error) {
     Manifest manifest;
-    if (!lookup_name_or_path(home, source, &manifest, error)) return false;
-    bool ok = manifest.records
-                  ? json_array_extend(records, manifest.records) == 0 || FAIL_MEMORY(error)
-                  : append_path(records, manifest.model.variants->path, error);
+    if (!lookup_model(finder, source, &manifest, error)) return false;
+    drop_repeated_builds(records, manifest.records);
+    bool ok = manifest.records ? append_records(records, manifest.records, error)
+                               : append_path(records, manifest.model.variants->path, error);
     manifest_free(&manifest);
     return ok;
 }
@@ -123,7 +147,10 @@ bool store_add(const char *home, const char *name, const char *const *sources, s
     if (!name_parse(&parsed, name, error) || !edit_lock_store(&lock, home, error)) return false;
     json_t *records = json_array();
     bool ok = records || FAIL_MEMORY(error);
-    for (size_t i = 0; ok && i < count; i++) ok = append_source(records, home, sources[i], error);
+    Finder finder = {.home = home, .takes_paths = true, .adds_no_fallback = true};
+    for (size_t i = 0; ok && i < count; i++)
+        ok = append_source(records, &finder, sources[i], error);
+    finder_free(&finder);
     for (size_t i = 0; ok && template && i < json_array_size(records); i++)
         ok = !json_object_set_new(json_array_get(records, i), "template", json_string(template)) ||
              FAIL_MEMORY(error);
@@ -142,13 +169,33 @@ static bool remove_partial(const char *home, const Name *name, const char *folde
     return ok;
 }
 
+static bool fail_not_ours(const char *home, const char *text, Error *error) {
+    Finder finder = {.home = home, .adds_no_fallback = true};
+    Manifest manifest;
+    lookup_model(&finder, text, &manifest, error);
+    const char *keeper = NULL;
+    for (size_t i = 0; !keeper && i < json_array_size(manifest.records); i++)
+        keeper = json_string_value(json_member(json_array_get(manifest.records, i), FOUND_IN));
+    if (keeper)
+        error_set(error, ERROR_INVALID,
+                  "%s was only found (%s), and Belay never deletes another program's files; remove "
+                  "it with the program that fetched it",
+                  manifest.model.name, keeper);
+    else
+        error_set(error, ERROR_NOT_FOUND,
+                  "model \"%.*s\" not found; `belay list` shows what is installed",
+                  SLICE_ARGS(slice_of(text)));
+    manifest_free(&manifest);
+    finder_free(&finder);
+    return false;
+}
+
 static bool remove_name(Arena *arena, const char *home, const Name *name, Error *error) {
     const char *manifest = manifest_path(arena, home, name, error);
     const char *partial = edit_partial_folder(arena, home, name, error);
     if (!manifest || !partial) return false;
     if (!file_exists(manifest) && !file_exists(partial))
-        return FAIL(error, ERROR_NOT_FOUND,
-                    "model \"%s\" not found; `belay list` shows what is installed", name->text);
+        return fail_not_ours(home, name->text, error);
     if (file_exists(partial) && !remove_partial(home, name, partial, error)) return false;
     FileLock lock;
     bool ok = edit_lock_store(&lock, home, error) && edit_replace(home, name, NULL, error);
@@ -157,6 +204,7 @@ static bool remove_name(Arena *arena, const char *home, const Name *name, Error 
 }
 
 bool store_remove(const char *home, const char *name, Error *error) {
+    if (location_is_flm(name)) return fail_not_ours(home, name, error);
     Name parsed;
     Arena arena = {0};
     bool ok = lookup_name(home, name, &parsed, error) && remove_name(&arena, home, &parsed, error);

@@ -89,7 +89,10 @@ bool store_files(Arena *arena, const char *home, const char *name_or_path, size_
                  StoredFile **first, Error *error) {
     *first = NULL;
     Manifest manifest;
-    if (!lookup_name_or_path(home, name_or_path, &manifest, error)) return false;
+    Finder finder = {.home = home, .takes_paths = true};
+    bool found = lookup_model(&finder, name_or_path, &manifest, error);
+    finder_free(&finder);
+    if (!found) return false;
     Listing listing = {arena, first, error};
     const json_t *download = manifest_download(&manifest, variant);
     bool ok = variant < manifest.model.variant_count ||

@@ -7,7 +7,8 @@
 #include "os/file.h"
 #include "os/path.h"
 #include "protocol/location.h"
-#include "store/catalog.h"
+#include "store/build_name.h"
+#include "store/join.h"
 #include "store/place.h"
 #include "store/store.h"
 
@@ -42,60 +43,134 @@ bool lookup_name(const char *home, const char *text, Name *name, Error *error) {
     return ok;
 }
 
-static bool fail_not_installed(Name *name, Error *error) {
-    json_t *sources;
-    if (!catalog_find(name, &sources, error)) return false;
-    bool can_pull = sources || name_repository(name).data;
-    json_decref(sources);
-    if (can_pull)
-        return FAIL(error, ERROR_NOT_FOUND, "model \"%s\" not found; run `belay pull %s`",
-                    name->text, name->text);
-    return FAIL(error, ERROR_NOT_FOUND,
-                "model \"%s\" not found; `belay list` shows what is installed, and `belay pull "
-                "--help` what can be downloaded",
-                name->text);
-}
-
-bool lookup_installed(const char *home, const char *text, Manifest *manifest, Error *error) {
-    *manifest = (Manifest){0};
+static bool fail_not_installed(Finder *finder, const char *text, Error *error) {
     Name name;
-    if (!lookup_name(home, text, &name, error)) {
-        if (error->code != ERROR_INVALID) return false;
+    if (!lookup_name(finder->home, text, &name, error))
         return FAIL(error, ERROR_NOT_FOUND,
                     "model \"%.*s\" not found; `belay list` shows the names, and `belay add` gives "
                     "a file one",
                     SLICE_ARGS(slice_of(text)));
-    }
-    if (manifest_read(home, &name, manifest, error)) return true;
-    return error->code == ERROR_NOT_FOUND && fail_not_installed(&name, error);
+    if (name_repository(&name).data || build_name_read(&name).is_foundrys ||
+        catalog_entry(finder->catalog, catalog_identify(finder->catalog, text).text))
+        return FAIL(error, ERROR_NOT_FOUND, "model \"%s\" not found; run `belay pull %s`",
+                    name.text, name.text);
+    return FAIL(error, ERROR_NOT_FOUND,
+                "model \"%s\" not found; `belay list` shows what is installed, and `belay pull "
+                "--help` what can be downloaded",
+                name.text);
 }
 
-static bool looks_like_path(const char *text) {
+static bool give_name(Manifest *manifest, const char *name, Error *error) {
+    manifest->model.name = path_format(&manifest->model.arena, error, "%s", name);
+    return manifest->model.name;
+}
+
+// The user's own list of variants is kept as it is, even under a catalog name.
+static bool complete_stored(Finder *finder, Manifest *manifest, Error *error) {
+    if (!manifest_download(manifest, 0)) return join_fallback(finder, manifest, error);
+    if (!finder_catalog(finder, error)) return false;
+    Identity identity = catalog_identify(finder->catalog, manifest->model.name);
+    return catalog_entry(finder->catalog, manifest->model.name) &&
+                   join_is_pulled(finder->catalog, manifest, &identity)
+               ? join_all(finder, &identity, true, manifest, error)
+               : join_fallback(finder, manifest, error);
+}
+
+// Belay may have pulled it itself, under the catalog's name.
+static bool find_build(Finder *finder, const char *name, const Build **found, Error *error) {
+    Identity identity = catalog_identify(finder->catalog, name);
+    Build *build;
+    if (!finder_builds_of(finder, &identity, false, &build, error)) return false;
+    for (*found = NULL; build && !*found; build = build->next)
+        if (build->download && download_is_onnx(build->download) &&
+            ascii_same(slice_of(build->name), name))
+            *found = build;
+    for (int with_flm = 0; !*found && with_flm <= !strchr(name, '/'); with_flm++) {
+        const Builds *builds = finder_builds(finder, with_flm, error);
+        if (!builds) return false;
+        *found = builds_named(builds, name);
+    }
+    if (*found && !build_is_there(*found)) *found = NULL;
+    return true;
+}
+
+// Leaves the manifest empty if nothing has the name.
+static bool find_elsewhere(Finder *finder, const char *text, Manifest *manifest, Error *error) {
+    Name name;
+    bool is_name = name_parse(&name, text, error);
+    if (!is_name && !location_is_flm(text)) return true;
+    const Build *build = NULL;
+    bool is_catalogs = is_name && catalog_entry(finder->catalog, name.text);
+    if (!is_catalogs && !find_build(finder, is_name ? name.text : text, &build, error))
+        return false;
+    if (build)
+        return give_name(manifest, build->name, error) &&
+               join_one(finder, build, manifest, error) && join_fallback(finder, manifest, error);
+    if (location_is_flm(text) || name_repository(&name).data) return true;
+    Identity identity = catalog_identify(finder->catalog, text);
+    BuildName wanted = build_name_read(&name);
+    if (!catalog_entry(finder->catalog, identity.text) ||
+        (wanted.is_foundrys && finder->adds_no_fallback))
+        return true;
+    finder->gaps.lacks_build = wanted.is_foundrys;
+    bool with_npu = !wanted.names_build || wanted.target.device != DEVICE_CPU;
+    return give_name(manifest, identity.text, error) &&
+           join_all(finder, &identity, with_npu, manifest, error);
+}
+
+static bool means_place(const char *text) {
     Name name;
     Error ignored;
-    return !name_parse(&name, text, &ignored) || ascii_ends_with(slice_of(text), ".gguf") ||
-           ascii_ends_with(slice_of(text), ".safetensors");
+    return text[0] &&
+           (file_exists(text) || location_is_flm(text) || !name_parse(&name, text, &ignored) ||
+            ascii_ends_with(slice_of(text), ".gguf") ||
+            ascii_ends_with(slice_of(text), ".safetensors"));
 }
 
-bool lookup_name_or_path(const char *home, const char *text, Manifest *manifest, Error *error) {
-    if (lookup_installed(home, text, manifest, error)) return true;
-    if (error->code != ERROR_NOT_FOUND || !text[0]) return false;
-    return (file_exists(text) || looks_like_path(text) || location_is_flm(text)) &&
-           place_model(text, &manifest->model, error);
+static bool find(Finder *finder, const char *text, Manifest *manifest, Error *error) {
+    Name name;
+    if (lookup_name(finder->home, text, &name, error)) {
+        if (manifest_read(finder->home, &name, manifest, error))
+            return complete_stored(finder, manifest, error);
+        if (error->code != ERROR_NOT_FOUND) return false;
+    } else if (error->code != ERROR_INVALID) {
+        return false;
+    }
+    if (finder->takes_paths && means_place(text))
+        return place_model(text, &manifest->model, error) && join_fallback(finder, manifest, error);
+    return finder_catalog(finder, error) && find_elsewhere(finder, text, manifest, error) &&
+           (manifest->model.variant_count || fail_not_installed(finder, text, error));
 }
 
-static bool take_model(bool found, Manifest *manifest, Model *model) {
-    *model = manifest->model;
-    json_decref(manifest->records);
+bool lookup_model(Finder *finder, const char *text, Manifest *manifest, Error *error) {
+    *manifest = (Manifest){0};
+    finder->gaps = (Gaps){0};
+    if (find(finder, text, manifest, error)) return true;
+    manifest_free(manifest);
+    return false;
+}
+
+static bool take_model(Finder *finder, const char *text, Model *model, Error *error) {
+    Manifest manifest;
+    bool found = lookup_model(finder, text, &manifest, error);
+    *model = manifest.model;
+    json_decref(manifest.records);
+    finder_free(finder);
     return found;
 }
 
-bool store_find(const char *home, const char *name, Model *model, Error *error) {
-    Manifest manifest;
-    return take_model(lookup_installed(home, name, &manifest, error), &manifest, model);
+bool store_find(const char *home, const Builds *builds, const char *name, Model *model,
+                bool *needs_builds, Error *error) {
+    Finder finder = {.home = home, .given = builds};
+    bool found = take_model(&finder, name, model, error);
+    *needs_builds = finder.needed_builds;
+    return found;
 }
 
-bool store_resolve(const char *home, const char *name_or_path, Model *model, Error *error) {
-    Manifest manifest;
-    return take_model(lookup_name_or_path(home, name_or_path, &manifest, error), &manifest, model);
+bool store_resolve(const char *home, const char *name_or_path, Model *model, Gaps *gaps,
+                   Error *error) {
+    Finder finder = {.home = home, .takes_paths = true};
+    bool found = take_model(&finder, name_or_path, model, error);
+    *gaps = finder.gaps;
+    return found;
 }

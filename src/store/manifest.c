@@ -6,6 +6,7 @@
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
+#include "protocol/location.h"
 #include "store/place.h"
 
 #define EXTENSION ".json"
@@ -24,6 +25,20 @@ const char *download_folder(Arena *arena, const char *home, const json_t *downlo
                        json_string_value(json_member(download, "folder")));
 }
 
+bool download_is_onnx(const json_t *download) {
+    const json_t *first = json_array_get(json_member(download, "files"), 0);
+    return slice_is(json_slice(json_member(first, "name")), GENAI_CONFIG);
+}
+
+bool download_is_plain_path(Slice path) {
+    for (const char *slash; path.size && (slash = memchr(path.data, '/', path.size));) {
+        size_t size = (size_t)(slash - path.data);
+        if (!path_is_plain_name((Slice){path.data, size})) return false;
+        path = slice_from(path, size + 1);
+    }
+    return path_is_plain_name(path);
+}
+
 static bool is_text(const json_t *value) {
     return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
 }
@@ -32,7 +47,7 @@ static bool is_text(const json_t *value) {
 static bool is_download(const json_t *download) {
     const json_t *files = json_member(download, "files"), *gguf = json_member(download, "gguf");
     for (size_t i = 0; i < json_array_size(files); i++)
-        if (!path_is_plain_name(json_slice(json_member(json_array_get(files, i), "name"))))
+        if (!download_is_plain_path(json_slice(json_member(json_array_get(files, i), "name"))))
             return false;
     return json_array_size(files) && is_text(json_member(download, "repository")) &&
            path_is_plain_name(json_slice(json_member(download, "folder"))) &&
@@ -76,6 +91,13 @@ static bool read_variants(const char *home, Manifest *manifest, Error *error) {
         if (!variant->path || (template.data && !variant->template)) return FAIL_MEMORY(error);
     }
     return true;
+}
+
+bool manifest_adopt(const char *home, json_t *records, Manifest *manifest, Error *error) {
+    if (!records) return FAIL_MEMORY(error);
+    json_decref(manifest->records);
+    manifest->records = records;
+    return !json_array_size(records) || read_variants(home, manifest, error);
 }
 
 // The file's own name decides which model this is. Its content only adds the user's capitals.

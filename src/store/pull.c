@@ -1,287 +1,285 @@
+// A pull has one or two parts: what the name asks for, and the same model for the other device.
 #include "store/pull.h"
 
-#include <inttypes.h>
-
-#include "base/ascii.h"
 #include "format/json.h"
 #include "os/file.h"
 #include "os/folder.h"
-#include "os/path.h"
-#include "store/catalog.h"
-#include "store/choose.h"
-#include "store/download.h"
+#include "protocol/location.h"
 #include "store/edit.h"
-#include "store/lookup.h"
+#include "store/fetch.h"
+#include "store/join.h"
+#include "store/npu_choice.h"
 #include "store/place.h"
+#include "store/wish.h"
 
 typedef struct {
-    const char *home;
-    const PullSettings *settings;
-    Name name;
-    const char *partial; // the name's own folder for unfinished downloads
-    Hub hub;
-    Arena arena;
+    json_t *sources; // first choice first; NULL if the part is not needed
+    size_t next;     // of the sources
+    bool unsuitable; // each was closed to us or lacked the model
+    Fetch fetch;
+} Part;
+
+typedef struct {
+    Fetcher fetcher;
+    Finder finder;
+    Wish wish;
+    Manifest old;  // empty if there was none that could be read
+    bool is_whole; // the old manifest's files are all there, and stay
+    Part asked, other;
+    Buffer commands; // that fetch an NPU variant, if Belay does not
 } Pull;
 
-// One repository's files on their way into the store.
-typedef struct {
-    const char *repository;
-    Choice choice;
-    json_t *download; // as the manifest will record it
-    const char *staging, *destination;
-} Fetch;
-
-static void report(const Pull *pull, PullStep step, const char *subject) {
-    pull->settings->report(pull->settings->user, &(PullProgress){step, subject, 0, 0});
-}
-
-static bool check_download(Pull *pull, const json_t *download, Error *error) {
-    const char *folder = download_folder(&pull->arena, pull->home, download, error);
-    const json_t *files = json_member(download, "files");
-    bool ok = folder;
-    for (size_t i = 0; ok && i < json_array_size(files); i++) {
-        const json_t *entry = json_array_get(files, i);
-        HubFile file = {.path = json_string_value(json_member(entry, "name")),
-                        .size = (uint64_t)json_integer_value(json_member(entry, "size"))};
-        Slice sha256 = json_slice(json_member(entry, "sha256"));
-        if (sha256.size < sizeof file.digest.hex && sha256.size)
-            memcpy(file.digest.hex, sha256.data, sha256.size);
-        const char *path = path_format(&pull->arena, error, "%s/%s", folder, file.path);
-        Digest found;
-        ok = path && download_check(&file, path, pull->settings, &found, error);
-    }
-    return ok;
+static void notice(const Pull *pull, const char *text) {
+    fetcher_report(&pull->fetcher, PULL_NOTICE, text);
 }
 
 // Says why, if the name is there but needs a new download.
-static bool is_installed_and_whole(Pull *pull) {
-    Manifest manifest;
+static void read_installed(Pull *pull) {
     Error problem;
-    bool whole = manifest_read(pull->home, &pull->name, &manifest, &problem);
-    if (!whole && problem.code == ERROR_NOT_FOUND) return false;
-    for (size_t i = 0; whole && i < manifest.model.variant_count; i++) {
-        const json_t *download = manifest_download(&manifest, i);
+    bool whole = manifest_read(pull->fetcher.home, &pull->wish.name, &pull->old, &problem);
+    if (pull->fetcher.settings->force || (!whole && problem.code == ERROR_NOT_FOUND)) return;
+    for (size_t i = 0; whole && i < pull->old.model.variant_count; i++) {
+        const json_t *download = manifest_download(&pull->old, i);
         FileInfo info;
-        const char *path = manifest.model.variants[i].path;
-        whole = download ? check_download(pull, download, &problem)
+        const char *path = pull->old.model.variants[i].path;
+        whole = download ? fetcher_check(&pull->fetcher, download, &problem)
                          : place_is_vendor(path) || file_info(path, &info, &problem);
     }
-    manifest_free(&manifest);
-    report(pull, PULL_NOTICE,
-           whole ? "already installed; --force downloads it again" : problem.message);
-    return whole;
+    if (!whole) notice(pull, problem.message);
+    pull->is_whole = whole;
 }
 
-static bool choose(Pull *pull, const char *quantization, Fetch *fetch, Error *error) {
-    Hub *hub = &pull->hub;
-    HubFiles listing;
-    if (!hub_list(hub, fetch->repository, &listing, error)) return false;
-    json_t *index = NULL;
-    if (!quantization && choose_needs_index(&listing)) {
-        index = hub_read_json(hub, fetch->repository, SHARD_INDEX, error);
-        if (!index) return false;
+static bool plan(Pull *pull, Part *part, Error *error) {
+    Fetcher *fetcher = &pull->fetcher;
+    if (!fetcher->hub.web && !hub_open(&fetcher->hub, error)) return false;
+    while (part->next < json_array_size(part->sources)) {
+        if (part->next) notice(pull, error->message);
+        fetch_free(fetcher, &part->fetch);
+        const char *source = json_string_value(json_array_get(part->sources, part->next++));
+        part->unsuitable = false;
+        if (fetch_plan(fetcher, source, &part->fetch, error)) return true;
+        part->unsuitable = fetcher->hub.refused || error->code == ERROR_NOT_FOUND ||
+                           error->code == ERROR_UNSUPPORTED;
+        error_prefix(error, "%s", part->fetch.repository);
+        if (!part->unsuitable) return false;
     }
-    bool ok = choose_files(&pull->arena, &listing, quantization, index, &fetch->choice, error);
-    json_decref(index);
-    for (size_t i = 0; ok && i < fetch->choice.files.count; i++)
-        ok = hub_complete(hub, fetch->repository, &fetch->choice.files.items[i], error);
-    return ok;
-}
-
-// The same files always get the same folder, so names share it, and an update never alters it.
-static const char *name_folder(Arena *arena, const Fetch *fetch, Error *error) {
-    Buffer text = {0};
-    for (size_t i = 0; i < fetch->choice.files.count; i++) {
-        const HubFile *file = &fetch->choice.files.items[i];
-        buffer_printf(&text, "%s %" PRIu64 " %s\n", file->path, file->size, file->digest.hex);
-    }
-    buffer_append_text(&text, fetch->repository);
-    for (size_t i = 0; i < text.size; i++) text.data[i] = ascii_lower(text.data[i]);
-    Digest digest;
-    bool ok = text.failed ? FAIL_MEMORY(error) : sha256_bytes(buffer_slice(&text), &digest, error);
-    const char *label = ok ? path_name(text.data) : NULL;
-    if (ok && !path_is_plain_name(slice_of(label))) label = "model";
-    const char *folder = ok ? path_format(arena, error, "%.64s-%.12s", label, digest.hex) : NULL;
-    buffer_free(&text);
-    return folder;
-}
-
-static bool prepare(Pull *pull, Fetch *fetch, Error *error) {
-    const char *folder = name_folder(&pull->arena, fetch, error);
-    if (!folder) return false;
-    const char *gguf = fetch->choice.is_gguf ? path_name(fetch->choice.files.items[0].path) : NULL;
-    fetch->download = json_pack("{ss ss ss* s[]}", "repository", fetch->repository, "folder",
-                                folder, "gguf", gguf, "files");
-    if (!fetch->download) return FAIL_MEMORY(error);
-    fetch->staging = path_format(&pull->arena, error, "%s/%s", pull->partial, folder);
-    fetch->destination = download_folder(&pull->arena, pull->home, fetch->download, error);
-    return fetch->staging && fetch->destination && folder_create(fetch->staging, error);
-}
-
-static const char *place(Pull *pull, const char *folder, const HubFile *file, Error *error) {
-    return path_format(&pull->arena, error, "%s/%s", folder, path_name(file->path));
-}
-
-static bool obtain(Pull *pull, Fetch *fetch, const HubFile *file, Error *error) {
-    const PullSettings *settings = pull->settings;
-    const char *staged = place(pull, fetch->staging, file, error);
-    const char *installed = place(pull, fetch->destination, file, error);
-    if (!staged || !installed) return false;
-    bool has_digest = file->digest.hex[0];
-    if (!has_digest) {
-        error_set(error, ERROR_NONE, "the hub gives no digest for %s; checking only its size",
-                  file->path);
-        report(pull, PULL_NOTICE, error->message);
-    }
-    Digest sha256;
-    if (!(has_digest && download_check(file, staged, settings, &sha256, error))) {
-        if (!file_delete(staged, error)) return false;
-        bool shared = has_digest && !settings->force &&
-                      download_check(file, installed, settings, &sha256, error);
-        if (!shared &&
-            !download_file(&pull->hub, fetch->repository, file, staged, settings, &sha256, error))
-            return false;
-    }
-    json_t *entry = json_pack("{ss sI ss}", "name", path_name(file->path), "size",
-                              (json_int_t)file->size, "sha256", sha256.hex);
-    return !json_array_append_new(json_member(fetch->download, "files"), entry) ||
-           FAIL_MEMORY(error);
-}
-
-// A new folder appears in one step. An old one has the same content, and is mended file by file.
-static bool move_into_place(Pull *pull, const Fetch *fetch, Error *error) {
-    const char *models = path_format(&pull->arena, error, "%s/" MODELS_FOLDER, pull->home);
-    bool ok =
-        models && folder_create(models, error) &&
-        (file_exists(fetch->destination) || file_move(fetch->staging, fetch->destination, error));
-    for (size_t i = 0; ok && i < fetch->choice.files.count; i++) {
-        const HubFile *file = &fetch->choice.files.items[i];
-        const char *staged = place(pull, fetch->staging, file, error);
-        const char *installed = place(pull, fetch->destination, file, error);
-        if (!staged || !installed) return false;
-        ok = file_exists(staged)
-                 ? file_move(staged, installed, error)
-                 : file_exists(installed) ||
-                       FAIL(error, ERROR_SYSTEM, "%s was removed during the pull; pull again",
-                            installed);
-    }
-    return ok;
-}
-
-// If so, the pull only mends files, and the variants and template that the user added stay.
-static bool is_recorded(const Pull *pull, const Fetch *fetch) {
-    Manifest manifest;
-    Error ignored;
-    bool found = false;
-    manifest_read(pull->home, &pull->name, &manifest, &ignored);
-    for (size_t i = 0; !found && i < manifest.model.variant_count; i++)
-        found = json_equal(manifest_download(&manifest, i), fetch->download);
-    manifest_free(&manifest);
-    return found;
-}
-
-static bool install(Pull *pull, const Fetch *fetch, Error *error) {
-    json_t *records = json_pack("[{sO}]", "download", fetch->download);
-    if (!records) return FAIL_MEMORY(error);
-    FileLock lock;
-    bool ok = edit_lock_store(&lock, pull->home, error) && move_into_place(pull, fetch, error) &&
-              (is_recorded(pull, fetch) || edit_replace(pull->home, &pull->name, records, error));
-    lock_release(&lock);
-    json_decref(records);
-    return ok && folder_delete(pull->partial, error);
-}
-
-// `unsuitable` says that the repository is closed to us or lacks the model, so another may do.
-static bool pull_source(Pull *pull, const char *text, bool *unsuitable, Error *error) {
-    Name source;
-    if (!name_parse(&source, text, error)) return false;
-    Fetch fetch = {.repository = arena_copy(&pull->arena, name_repository(&source))};
-    if (!fetch.repository) return FAIL_MEMORY(error);
-    report(pull, PULL_LISTING, fetch.repository);
-    bool chosen = choose(pull, name_tag(&source), &fetch, error);
-    bool ok = chosen && prepare(pull, &fetch, error);
-    pull->hub.refused &= !chosen;
-    for (size_t i = 0; ok && i < fetch.choice.files.count; i++)
-        ok = obtain(pull, &fetch, &fetch.choice.files.items[i], error);
-    ok = ok && install(pull, &fetch, error);
-    json_decref(fetch.download);
-    if (ok) return true;
-    if (fetch.staging) folder_delete_if_empty(fetch.staging);
-    folder_delete_if_empty(pull->partial);
-    *unsuitable = pull->hub.refused ||
-                  (!chosen && (error->code == ERROR_NOT_FOUND || error->code == ERROR_UNSUPPORTED));
-    error_prefix(error, "%s", fetch.repository);
-    return false;
-}
-
-static bool pull_first_source(Pull *pull, const json_t *sources, Error *error) {
-    for (size_t i = 0; i < json_array_size(sources); i++) {
-        if (i) report(pull, PULL_NOTICE, error->message);
-        bool unsuitable = false;
-        if (pull_source(pull, json_string_value(json_array_get(sources, i)), &unsuitable, error))
-            return true;
-        if (!unsuitable) return false;
-    }
-    if (pull->hub.refused)
+    if (fetcher->hub.refused)
         error_set(error, error->code,
                   "%s; check the name, and set HF_TOKEN if the repository is gated or private",
                   error->message);
     return false;
 }
 
-static json_t *find_sources(Name *name, Error *error) {
-    json_t *sources = NULL;
-    if (name_repository(name).data) {
-        sources = json_pack("[s]", name->text);
-        if (!sources) error_out_of_memory(error);
-    } else if (catalog_find(name, &sources, error) && !sources) {
-        error_set(
-            error, ERROR_NOT_FOUND,
-            "\"%s\" is not in the catalog; `belay pull --help` lists it, and owner/repository "
-            "names a model on Hugging Face",
-            name->text);
+static void announce(Pull *pull, const Part *part) {
+    if (!part->sources) return;
+    const Fetch *fetch = &part->fetch;
+    const PullSettings *settings = pull->fetcher.settings;
+    Error text;
+    error_set(&text, ERROR_NONE, "%s variant from %s", device_name(fetch->target.device),
+              fetch->repository);
+    settings->report(settings->user, &(PullProgress){PULL_PLANNED, text.message, 0, fetch->size});
+}
+
+static bool is_of_this_model(const Pull *pull, const json_t *download) {
+    const char *repository = json_string_value(json_member(download, "repository"));
+    Identity identity = catalog_identify(pull->finder.catalog, repository);
+    return identity_same(&identity, &pull->wish.identity);
+}
+
+// A download replaces the last one of its kind. The first part replaces the user's variants too.
+static json_t *records_with(const Pull *pull, const Manifest *manifest, const Part *part) {
+    bool is_onnx = part->fetch.choice.format == CHOICE_ONNX;
+    bool keeps_all = pull->is_whole || part != &pull->asked;
+    json_t *records = json_array();
+    for (size_t i = 0; i < manifest->model.variant_count; i++) {
+        const json_t *download = manifest_download(manifest, i);
+        bool is_ours = download && is_of_this_model(pull, download);
+        if (is_ours ? download_is_onnx(download) != is_onnx : keeps_all)
+            records = json_push(records, json_incref(json_array_get(manifest->records, i)));
     }
-    return sources;
+    json_t *record = json_pack("{sO}", "download", part->fetch.download);
+    if (json_array_insert_new(records, is_onnx ? 0 : json_array_size(records), record) == 0)
+        return records;
+    json_decref(records);
+    return NULL;
+}
+
+// If the download is recorded already, the pull has only mended files, and the variants and
+// template that the user added stay.
+static bool record(const Pull *pull, const Part *part, Error *error) {
+    Manifest manifest;
+    if (!manifest_read(pull->fetcher.home, &pull->wish.name, &manifest, error) &&
+        error->code == ERROR_MEMORY)
+        return false;
+    bool ok = false;
+    for (size_t i = 0; !ok && i < manifest.model.variant_count; i++)
+        ok = json_equal(manifest_download(&manifest, i), part->fetch.download);
+    if (!ok) {
+        json_t *records = records_with(pull, &manifest, part);
+        ok = records ? edit_replace(pull->fetcher.home, &pull->wish.name, records, error)
+                     : FAIL_MEMORY(error);
+        json_decref(records);
+    }
+    manifest_free(&manifest);
+    return ok;
+}
+
+// A repository may list its files and still refuse to send them.
+static bool install(Pull *pull, Part *part, Error *error) {
+    Fetcher *fetcher = &pull->fetcher;
+    while (!fetch_files(fetcher, &part->fetch, error)) {
+        part->unsuitable = fetcher->hub.refused;
+        error_prefix(error, "%s", part->fetch.repository);
+        if (!part->unsuitable || !plan(pull, part, error)) return false;
+        announce(pull, part);
+    }
+    FileLock lock;
+    bool ok = edit_lock_store(&lock, fetcher->home, error) &&
+              fetch_move_into_place(fetcher, &part->fetch, error) && record(pull, part, error);
+    lock_release(&lock);
+    return ok;
+}
+
+static bool want(Part *part, json_t *sources, Error *error) {
+    part->sources = sources;
+    return sources || FAIL_MEMORY(error);
+}
+
+static bool has_cpu_engine_variant(const Model *model) {
+    for (size_t i = 0; i < model->variant_count; i++)
+        if (location_engine(model->variants[i].path) == ENGINE_CPU) return true;
+    return false;
+}
+
+static bool want_asked(Pull *pull, Error *error) {
+    const Wish *wish = &pull->wish;
+    if (pull->is_whole && (wish->is_repository || has_cpu_engine_variant(&pull->old.model))) {
+        notice(pull, "already installed; --force downloads it again");
+        return true;
+    }
+    return want(&pull->asked,
+                wish->is_repository ? json_pack("[s]", wish->name.text)
+                                    : json_incref(json_member(wish->entry, "sources")),
+                error);
+}
+
+// The second part of an earlier pull, if that has to be checked or fetched again.
+static const json_t *download_to_mend(const Pull *pull, bool is_onnx) {
+    for (size_t i = 0; !pull->is_whole && i < pull->old.model.variant_count; i++) {
+        const json_t *download = manifest_download(&pull->old, i);
+        if (download && download_is_onnx(download) == is_onnx && is_of_this_model(pull, download))
+            return download;
+    }
+    return NULL;
+}
+
+static bool want_cpu_variant(Pull *pull, Error *error) {
+    Target target = pull->asked.sources ? pull->asked.fetch.target
+                                        : build_target_at(pull->old.model.variants->path);
+    if (target.device == DEVICE_CPU) return true;
+    Build *build;
+    if (!finder_builds_of(&pull->finder, &pull->wish.identity, false, &build, error)) return false;
+    while (build && build->target.device != DEVICE_CPU) build = build->next;
+    return (build && !download_to_mend(pull, false)) ||
+           want(&pull->other, json_incref(json_member(pull->wish.entry, "sources")), error);
+}
+
+static bool want_vendor_build(Pull *pull, Error *error) {
+    const char *name = pull->wish.vendor_build;
+    const Builds *builds = finder_builds(&pull->finder, location_is_flm(name), error);
+    if (builds && !builds_named(builds, name)) npu_choice_command(name, &pull->commands);
+    return builds;
+}
+
+static bool want_npu_variant(Pull *pull, Error *error) {
+    const Wish *wish = &pull->wish;
+    const json_t *earlier = download_to_mend(pull, true);
+    if (earlier)
+        return want(&pull->other, json_pack("[O]", json_member(earlier, "repository")), error);
+    if (wish->vendor_build) return want_vendor_build(pull, error);
+    NpuMaker maker;
+    Build *build;
+    if (!npu_choice_maker(&maker, error)) return false;
+    if (maker == NPU_MAKER_OTHER ||
+        (pull->is_whole && !join_is_pulled(pull->finder.catalog, &pull->old, &wish->identity)))
+        return true;
+    if (!finder_builds_of(&pull->finder, &wish->identity, true, &build, error)) return false;
+    for (; build; build = build->next)
+        if (build->target.maker == maker) return true;
+    npu_choice_commands(wish->entry, maker, &pull->commands);
+    json_t *repositories = npu_choice_repositories(wish->entry, maker);
+    if (!repositories || json_array_size(repositories))
+        return want(&pull->other, repositories, error);
+    json_decref(repositories);
+    if (!pull->commands.size) notice(pull, "the catalog has no variant of it for this NPU");
+    return true;
+}
+
+static bool want_other(Pull *pull, Error *error) {
+    if (!pull->wish.entry || pull->fetcher.settings->cpu_only) return true;
+    return pull->wish.is_repository ? want_cpu_variant(pull, error) : want_npu_variant(pull, error);
+}
+
+// The model runs without its second part, so it is enough to say that no repository has that.
+static bool do_without_other(Pull *pull, Error *error) {
+    if (!pull->other.unsuitable) return false;
+    error_prefix(error, "no %s variant", pull->wish.is_repository ? "CPU" : "NPU");
+    notice(pull, error->message);
+    json_decref(pull->other.sources);
+    pull->other.sources = NULL;
+    return true;
+}
+
+static bool pull_locked(Pull *pull, Error *error) {
+    Fetcher *fetcher = &pull->fetcher;
+    Part *asked = &pull->asked, *other = &pull->other;
+    read_installed(pull);
+    fetcher->partial = edit_partial_folder(&fetcher->arena, fetcher->home, &pull->wish.name, error);
+    if (!fetcher->partial || !want_asked(pull, error) ||
+        (asked->sources && !plan(pull, asked, error)) || !want_other(pull, error) ||
+        (other->sources && !plan(pull, other, error) && !do_without_other(pull, error)))
+        return false;
+    announce(pull, asked);
+    announce(pull, other);
+    if ((asked->sources && !install(pull, asked, error)) ||
+        (other->sources && !install(pull, other, error) && !do_without_other(pull, error)))
+        return false;
+    if (pull->commands.size && !other->sources) {
+        error_set(error, ERROR_NONE, "for the vendor's variant, run %s; Belay will find it there",
+                  pull->commands.data);
+        notice(pull, error->message);
+    }
+    return folder_delete(fetcher->partial, error);
 }
 
 static bool lock_name(Pull *pull, FileLock *lock, Error *error) {
-    if (edit_lock_name(lock, pull->home, &pull->name, false, error)) return true;
+    const char *home = pull->fetcher.home;
+    if (edit_lock_name(lock, home, &pull->wish.name, false, error)) return true;
     if (error->code != ERROR_BUSY) return false;
-    report(pull, PULL_WAITING, pull->name.text);
-    return edit_lock_name(lock, pull->home, &pull->name, true, error);
+    fetcher_report(&pull->fetcher, PULL_WAITING, pull->wish.name.text);
+    return edit_lock_name(lock, home, &pull->wish.name, true, error);
 }
 
-static bool pull_locked(Pull *pull, const json_t *sources, Error *error) {
-    if (!pull->settings->force && is_installed_and_whole(pull)) return true;
-    pull->partial = edit_partial_folder(&pull->arena, pull->home, &pull->name, error);
-    if (!pull->partial || !hub_open(&pull->hub, error)) return false;
-    bool ok = pull_first_source(pull, sources, error);
-    hub_close(&pull->hub);
-    return ok;
+static void free_part(Pull *pull, Part *part) {
+    fetch_free(&pull->fetcher, &part->fetch);
+    json_decref(part->sources);
 }
 
 bool store_pull(const char *home, const char *name, const PullSettings *settings, Error *error) {
-    Pull pull = {.home = home, .settings = settings};
-    if (!lookup_name(home, name, &pull.name, error)) return false;
-    Name source = pull.name; // the user's own model may go by a catalog alias, and keeps it
-    json_t *sources = find_sources(&source, error);
-    if (!sources) return false;
-    FileLock lock;
-    bool ok = lock_name(&pull, &lock, error) && pull_locked(&pull, sources, error);
-    if (!ok && !name_repository(&source).data)
-        error_prefix(error, "cannot pull %s", pull.name.text);
+    Pull pull = {.fetcher = {.home = home, .settings = settings}, .finder.home = home};
+    const json_t *catalog = finder_catalog(&pull.finder, error);
+    bool is_known = catalog && wish_read(home, catalog, name, &pull.wish, error);
+    FileLock lock = {0};
+    bool ok = is_known && lock_name(&pull, &lock, error) && pull_locked(&pull, error);
+    if (!ok && is_known && !pull.wish.is_repository)
+        error_prefix(error, "cannot pull %s", pull.wish.name.text);
+    free_part(&pull, &pull.asked);
+    free_part(&pull, &pull.other);
     lock_release(&lock);
-    json_decref(sources);
-    arena_free(&pull.arena);
+    hub_close(&pull.fetcher.hub);
+    arena_free(&pull.fetcher.arena);
+    buffer_free(&pull.commands);
+    manifest_free(&pull.old);
+    finder_free(&pull.finder);
     return ok;
-}
-
-bool store_pulls_unasked(const char *name) {
-    Name parsed;
-    Error ignored;
-    json_t *sources = NULL;
-    bool known = name_parse(&parsed, name, &ignored) &&
-                 (parsed.has_hub_address || (catalog_find(&parsed, &sources, &ignored) && sources));
-    json_decref(sources);
-    return known;
 }

@@ -8,6 +8,7 @@
 typedef enum {
     PULL_WAITING,     // for another process that pulls the same name
     PULL_LISTING,     // `subject` is a repository
+    PULL_PLANNED,     // `subject` is a variant of `total` bytes, and all come before any download
     PULL_DOWNLOADING, // `subject` is a file, here and below
     PULL_CHECKING,
     PULL_DOWNLOADED,
@@ -22,14 +23,16 @@ typedef struct {
 
 typedef struct {
     bool force; // download again what is already there
+    bool cpu_only;
     void (*report)(void *user, const PullProgress *progress);
     void *user;
 } PullSettings;
 
-// Blocks until the model is installed. One that is installed already is checked against its
+// Blocks until the model is installed: a catalog model with its variant for this machine's NPU, and
+// an NPU's repository with its CPU variant. One that is installed already is checked against its
 // recorded digests, without the network, and fetched again only if that fails.
 bool store_pull(const char *home, const char *name, const PullSettings *settings, Error *error);
 
-// Whether a command may pull this name unasked: a catalog name, or one typed as hf.co/owner/model.
-// A bare owner/model might be a mistyped path.
+// Whether a command may pull this name unasked: a catalog name, a vendor's name for such a model,
+// or one typed as hf.co/owner/model. Any other owner/model might be a mistyped path.
 bool store_pulls_unasked(const char *name);

@@ -3,27 +3,40 @@
 
 #include <jansson.h>
 
+#include "store/builds.h"
 #include "store/model.h"
+
+// What a model lacks of what its name asks for.
+typedef struct {
+    char cpu_variant[LONGEST_NAME +
+                     1]; // the catalog name to pull for one, or "" if there is no need
+    bool lacks_build; // Foundry Local does not have it, and the same model's other builds stand in
+} Gaps;
 
 // BELAY_HOME, or this system's usual place. The caller frees it. Nothing is created.
 char *store_home(Error *error);
 
 // Finds an installed model by name, and never reads the name as a path, so it is safe for
 // requests. If there is none, the error is ERROR_NOT_FOUND and gives the command to run.
-bool store_find(const char *home, const char *name, Model *model, Error *error);
+// It runs no program and searches no cache. `*needs_builds` says whether `builds` had a say.
+bool store_find(const char *home, const Builds *builds, const char *name, Model *model,
+                bool *needs_builds, Error *error);
 // For the command line: a name as above, or else the path of a file or folder, whose last
-// component is then the model's name.
-bool store_resolve(const char *home, const char *name_or_path, Model *model, Error *error);
+// component is then the model's name. It may run flm.
+bool store_resolve(const char *home, const char *name_or_path, Model *model, Gaps *gaps,
+                   Error *error);
 
-// An array of installed models, sorted by name. Each is an object with:
+// An array of Belay's models and other programs', sorted by name. Each is an object with:
 //   name, modified_at (RFC 3339), modified (seconds since 1970), size (bytes), digest (64 hex),
-//   variants: [{path, size, format, family, parameter_size, quantization_level}]
-// A variant may also have context_length, source (the hub repository) and template (from `add`).
+//   variants: [{path, size, format, engine, device, family, parameter_size, quantization_level}]
+// A variant may also have context_length, source (the hub repository), template (from `add`)
+// and found_in (the program that keeps it).
 // A variant whose files cannot be read has empty details and an `error`, and fails no other.
 // A model whose manifest cannot be read has no variants and an `error`.
-json_t *store_list(const char *home, Error *error);
-// One such object, for what store_resolve finds.
-json_t *store_describe(const char *home, const char *name_or_path, Error *error);
+json_t *store_list(const char *home, const Builds *builds, Error *error);
+// One such object, for what store_resolve finds. With `builds` NULL, it may run flm.
+json_t *store_describe(const char *home, const Builds *builds, const char *name_or_path,
+                       Error *error);
 
 // Gives a name to `sources`, each of which is what store_resolve takes, and replaces any model of
 // that name. `template`, unless NULL, is UTF-8 and goes to every variant.

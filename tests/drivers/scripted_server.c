@@ -241,8 +241,10 @@ int main(int count, char **arguments) {
         .model = has_model ? &model : NULL,
         .supervisor = {.home = home, .worker_program = flag(count, arguments, "--load", "[]")},
     };
-    bool ok = home && (!has_model || store_resolve(home, arguments[count - 1], &model, &error)) &&
-              server_run(&settings, &error);
+    bool ok =
+        home &&
+        (!has_model || store_resolve(home, arguments[count - 1], &model, &(Gaps){0}, &error)) &&
+        server_run(&settings, &error);
     if (!ok) log_line("%s", error.message);
     model_free(&model);
     free(home);

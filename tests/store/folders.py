@@ -33,3 +33,29 @@ def write_files(folder, files):
 
 def onnx_folder(folder, provider=None):
     return write_files(folder, onnx_files(provider))
+
+
+def describe_for_foundry(folder, model_id):
+    description = {"Name": model_id, "PromptTemplate": None}
+    return write_files(folder, {"inference_model.json": json.dumps(description).encode()})
+
+
+def foundry_place(user, model_id, program=".foundry"):
+    version = model_id.partition(":")[2]
+    return user / program / "cache/models/Microsoft" / model_id.replace(":", "-") / f"v{version}"
+
+
+def foundry_model(user, model_id, provider=QNN, program=".foundry"):
+    folder = onnx_folder(foundry_place(user, model_id, program), provider)
+    return describe_for_foundry(folder, model_id)
+
+
+def hub_snapshot(cache, repository, files, commit="a" * 40):
+    """Makes it the latest one."""
+    folder = cache / f"models--{repository.replace('/', '--')}"
+    write_files(folder, {"refs/main": commit.encode()})
+    return write_files(folder / "snapshots" / commit, files)
+
+
+def tree(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}

@@ -78,7 +78,9 @@ TEST(a_request_cannot_name_a_file) {
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         Model model;
         Error error;
-        assert_false(store_find("no-such-home", paths[i], &model, &error));
+        bool needs_builds;
+        assert_false(
+            store_find("no-such-home", &(Builds){0}, paths[i], &model, &needs_builds, &error));
         assert_int_equal(error.code, ERROR_NOT_FOUND);
     }
 }

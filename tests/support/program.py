@@ -38,9 +38,19 @@ class Belay:
     def command(self, *args):
         return [str(self.path), *map(str, args)]
 
+    @property
+    def user(self):
+        """The user's own folder, which need not exist."""
+        return Path(f"{self.home}-user")
+
+    def _no_caches(self):
+        """Hides the models that other programs keep for whoever runs the tests."""
+        user = {} if TARGET.emulator else {"HOME": self.user, "USERPROFILE": self.user}
+        return {**user, "HF_HOME": self.user / ".cache/huggingface", "HF_HUB_CACHE": None}
+
     def environment(self, env=None):
         """The caller's environment with `env` on top. A value of None removes the variable."""
-        merged = {**os.environ, "BELAY_HOME": self.home, **(env or {})}
+        merged = {**os.environ, "BELAY_HOME": self.home, **self._no_caches(), **(env or {})}
         return {name: str(value) for name, value in merged.items() if value is not None}
 
     def __call__(self, *args, input=None, check=True, env=None, cwd=None, timeout=PATIENCE):

@@ -5,6 +5,20 @@
 #include "cli/output.h"
 #include "store/store.h"
 
+// What the variants have for this key, each value once.
+static void add_values(Table *table, const json_t *variants, const char *key) {
+    Buffer text = {0};
+    for (size_t i = 0; i < json_array_size(variants); i++) {
+        const json_t *value = json_member(json_array_get(variants, i), key);
+        bool is_new = json_string_length(value);
+        for (size_t j = 0; is_new && j < i; j++)
+            is_new = !json_equal(value, json_member(json_array_get(variants, j), key));
+        if (is_new) buffer_printf(&text, "%s%s", text.size ? ", " : "", json_string_value(value));
+    }
+    table_cell(table, "%s", text.size ? text.data : "-");
+    buffer_free(&text);
+}
+
 static void add_row(Table *table, const json_t *model) {
     const json_t *variants = json_member(model, "variants"), *first = json_array_get(variants, 0);
     table_member(table, model, "name");
@@ -12,12 +26,14 @@ static void add_row(Table *table, const json_t *model) {
     table_member(table, first, "parameter_size");
     table_member(table, first, "quantization_level");
     table_cell(table, "%zu", json_array_size(variants));
+    add_values(table, variants, "device");
     table_cell(table, "%s", amount_of_bytes(json_number_value(json_member(model, "size"))).text);
     double modified = json_number_value(json_member(model, "modified"));
     if (modified)
         table_cell(table, "%s ago", amount_of_time((double)time(NULL) - modified).text);
     else
         table_cell(table, "-");
+    add_values(table, variants, "found_in");
     table_end_row(table);
 }
 
@@ -38,12 +54,24 @@ static void log_problems(const json_t *models) {
     }
 }
 
+static json_t *find_models(const char *home, Error *error) {
+    Builds builds;
+    json_t *models = builds_find(&builds, error) && builds_add_flms(&builds, NULL, error)
+                         ? store_list(home, &builds, error)
+                         : NULL;
+    if (builds.flm_problem.code)
+        log_line("cannot list FastFlowLM's models: %s", builds.flm_problem.message);
+    builds_free(&builds);
+    return models;
+}
+
 static bool list(const char *home, const Arguments *arguments, Error *error) {
-    json_t *models = store_list(home, error);
+    json_t *models = find_models(home, error);
     if (!models) return false;
     if (flag_is_on(arguments, FLAG_JSON))
         return print_json(json_pack("{so}", "models", models), error);
-    Table table = table_new("NAME\tFAMILY\tPARAMETERS\tWEIGHTS\tVARIANTS\tSIZE\tMODIFIED");
+    Table table =
+        table_new("NAME\tFAMILY\tPARAMETERS\tWEIGHTS\tVARIANTS\tDEVICES\tSIZE\tMODIFIED\tFOUND IN");
     for (size_t i = 0; i < json_array_size(models); i++) add_row(&table, json_array_get(models, i));
     bool ok = table_print(&table, error);
     log_problems(models);
@@ -55,8 +83,9 @@ const Command command_list = {
     .name = "list",
     .usage = "",
     .summary = "List the installed models",
-    .details = "The details are those of each model's first variant; `belay show` gives them\n"
-               "all. `belay pull --help` lists the models that can be downloaded.\n",
+    .details = "It includes what Foundry Local, Lemonade and FastFlowLM have downloaded, which\n"
+               "Belay runs where it is. The details are those of each model's first variant;\n"
+               "`belay show` gives them all. `belay pull --help` lists what can be downloaded.\n",
     .flags = FLAG_BIT(FLAG_JSON),
     .run = list,
 };

@@ -35,10 +35,13 @@ const Command command_pull = {
     .usage = "MODEL",
     .summary = "Download a model",
     .details = "MODEL is a name from the catalog, or a Hugging Face repository with an optional\n"
-               "quantization (default Q4_K_M). A download that stops is resumed by the next\n"
-               "pull. HF_TOKEN opens gated repositories, and HF_ENDPOINT names a mirror.\n\n"
+               "quantization (default Q4_K_M). A catalog model comes with its variant for this\n"
+               "machine's NPU, or with the command that fetches that. A download that stops is\n"
+               "resumed by the next pull. HF_TOKEN opens gated repositories, and HF_ENDPOINT\n"
+               "names a mirror.\n\n"
                "  belay pull qwen3:0.6b\n"
-               "  belay pull bartowski/Llama-3.2-1B-Instruct-GGUF:Q8_0\n",
+               "  belay pull bartowski/Llama-3.2-1B-Instruct-GGUF:Q8_0\n"
+               "  belay pull amd/Qwen-2.5_1.5B_Instruct_rai_1.7.1_npu_16K\n",
     .least_words = 1,
     .most_words = 1,
     .flags = FLAG_BIT(FLAG_FORCE),

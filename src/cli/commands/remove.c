@@ -12,8 +12,8 @@ const Command command_remove = {
     .alias = "rm",
     .usage = "NAME...",
     .summary = "Forget a model, and delete what was downloaded for it",
-    .details = "Files that you added stay, and so do downloads that another name uses. `belay\n"
-               "rm` does the same.\n",
+    .details = "Files that you added stay, and so do other programs' files, and downloads that\n"
+               "another name uses. `belay rm` does the same.\n",
     .least_words = 1,
     .most_words = ANY_NUMBER,
     .run = remove_models,

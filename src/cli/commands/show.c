@@ -13,6 +13,7 @@ static void add_variant(Table *table, const json_t *variant, size_t number) {
         const char *label, *key;
     } rows[] = {
         {"source", "source"},
+        {"found in", "found_in"},
         {"format", "format"},
         {"engine", "engine"},
         {"device", "device"},
@@ -37,7 +38,7 @@ static void add_variant(Table *table, const json_t *variant, size_t number) {
 }
 
 static bool show(const char *home, const Arguments *arguments, Error *error) {
-    json_t *model = store_describe(home, arguments->words[0], error);
+    json_t *model = store_describe(home, NULL, arguments->words[0], error);
     if (!model) return false;
     if (flag_is_on(arguments, FLAG_JSON)) return print_json(model, error);
     Table table = {0};

@@ -178,7 +178,7 @@ static void on_written(uv_write_t *request, int status) {
     if (c->writes || c->is_broken) return;
     if (c->state == STATE_FLUSHING)
         on_flushed(c);
-    else if (c->state == STATE_ANSWERING)
+    else if (c->state == STATE_ANSWERING && c->watcher.on_drain)
         c->watcher.on_drain(c->watcher.user);
 }
 

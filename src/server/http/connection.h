@@ -29,7 +29,7 @@ typedef struct {
 // For an answer that takes time. Nothing is called once the answer has ended.
 typedef struct {
     void (*on_cancel)(void *user, const Error *reason); // must end the answer
-    void (*on_drain)(void *user);                       // the backlog is gone
+    void (*on_drain)(void *user);                       // the backlog is gone; may be NULL
     void *user;
 } HttpWatcher;
 

@@ -1,5 +1,6 @@
 // The routes that describe the server and its models.
 #include "format/json.h"
+#include "server/local_paths.h"
 #include "server/models.h"
 #include "server/ollama/ollama.h"
 
@@ -30,7 +31,7 @@ static json_t *describe_details(const json_t *entry) {
                      text_of(variant, "quantization_level"));
 }
 
-// `entry` is from models_list, or NULL for a loaded model that has since been removed.
+// `entry` is from models_answer, or NULL for a loaded model that has since been removed.
 static json_t *describe_model(json_t *name, const json_t *entry) {
     return json_pack("{sO sO sI so so}", "name", name, "model", name, "size",
                      json_integer_value(json_member(entry, "size")), "digest",
@@ -50,12 +51,13 @@ static json_t *describe_installed(const json_t *entry) {
                     models_translate(json_member(entry, "variants"), describe_variant));
 }
 
-void ollama_tags(const Exchange *exchange) {
-    json_t *list = models_list(exchange);
-    if (!list) return;
+static void send_tags(const Exchange *exchange, const json_t *list) {
     exchange_send(exchange,
                   json_pack("{so}", "models", models_translate(list, describe_installed)));
-    json_decref(list);
+}
+
+void ollama_tags(const Exchange *exchange) {
+    models_answer(exchange, send_tags);
 }
 
 static json_int_t context_length_of(const json_t *variants) {
@@ -65,23 +67,38 @@ static json_int_t context_length_of(const json_t *variants) {
     return length;
 }
 
-static json_t *describe_loaded(const json_t *status, const json_t *list) {
+static void hide_paths(const char *home, json_t *variants, const json_t *entry) {
+    const json_t *stored = json_member(entry, "variants");
+    for (size_t i = 0; i < json_array_size(stored); i++) {
+        Variant variant = {.path =
+                               json_string_value(json_member(json_array_get(stored, i), "path"))};
+        local_paths_hide_in(variants, "last_fault", NULL,
+                            &(Model){.variants = &variant, .variant_count = 1});
+    }
+    local_paths_hide_in(variants, "last_fault", home, NULL);
+}
+
+static json_t *describe_loaded(const char *home, const json_t *status, const json_t *list) {
     json_t *name = json_member(status, "name"), *variants = json_member(status, "variants");
-    json_t *model = describe_model(name, models_entry(list, json_string_value(name)));
+    const json_t *entry = models_entry(list, json_string_value(name));
+    hide_paths(home, variants, entry);
+    json_t *model = describe_model(name, entry);
     model = json_put(model, "expires_at", json_string(NEVER));
     model = json_put(model, "size_vram", json_integer(0));
     model = json_put(model, "context_length", json_integer(context_length_of(variants)));
     return json_put(model, "variants", json_incref(variants));
 }
 
-void ollama_ps(const Exchange *exchange) {
-    json_t *list = models_list(exchange);
-    if (!list) return;
+static void send_loaded(const Exchange *exchange, const json_t *list) {
     json_t *status = supervisor_status(exchange->service->supervisor);
     json_t *models = status ? json_array() : NULL;
     for (size_t i = 0; i < json_array_size(status); i++)
-        models = json_push(models, describe_loaded(json_array_get(status, i), list));
+        models = json_push(models, describe_loaded(exchange->service->settings->supervisor.home,
+                                                   json_array_get(status, i), list));
     exchange_send(exchange, json_pack("{so}", "models", models));
     json_decref(status);
-    json_decref(list);
+}
+
+void ollama_ps(const Exchange *exchange) {
+    models_answer(exchange, send_loaded);
 }

@@ -1,0 +1,51 @@
+// A build is one vendor's form of a model, which some name can take as a variant. These are the
+// ones that other programs keep, and which Belay only reads.
+#pragma once
+
+#include "store/catalog.h"
+#include "store/onnx_folder.h"
+
+typedef struct Build {
+    struct Build *next;
+    const char *name; // as its keeper spells it
+    const char *location;
+    const char *keeper; // such as "Foundry Local"; NULL for Belay's own downloads
+    Identity identity;
+    Target target;
+    int64_t rank; // among the versions or weight types of one name; the lowest is the best
+    int64_t modified_ns;
+    json_t *download; // of Belay's own, as its manifest records it
+} Build;
+
+// Zeroed, it is empty.
+typedef struct {
+    Build *first;
+    json_t *flm_models; // from flm_list_installed, or NULL
+    Error flm_problem;  // why that failed
+    json_t *catalog;
+    Arena arena;
+} Builds;
+
+// Looks in the caches, and passes over what cannot be read.
+bool builds_find(Builds *builds, Error *error);
+// Runs flm, which may take seconds, or takes its answer from `earlier` unless that is NULL.
+bool builds_add_flms(Builds *builds, const Builds *earlier, Error *error);
+void builds_free(Builds *builds);
+
+// The build with this name. Without a tag, any version or weight type will do, and the best is
+// taken. FastFlowLM's tags need no `flm:`.
+const Build *builds_named(const Builds *builds, const char *name);
+// Its keeper may have deleted it since it was found.
+bool build_is_there(const Build *build);
+// Whether `a` is a better version or weight type of what `b` is.
+bool build_supersedes(const Build *a, const Build *b);
+// What an ONNX folder was built for. Any other path counts as being for the CPU.
+Target build_target_at(const char *path);
+
+// For the readers of each cache, which return false only without memory.
+
+// Adds a build that is on the disk, unless its name is taken or is none. Its texts live in the
+// arena.
+bool builds_add(Builds *builds, Build build, Error *error);
+// A folder that a program's JSON settings name, or NULL. `section` may be NULL.
+const char *builds_setting(Builds *builds, const char *file, const char *section, const char *key);

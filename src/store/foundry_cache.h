@@ -1,0 +1,9 @@
+// The caches of Foundry Local and of programs that are built on its SDKs.
+#pragma once
+
+#include "store/builds.h"
+
+// `user_folder` may be NULL.
+bool foundry_cache_read(Builds *builds, const char *user_folder, Error *error);
+// Foundry Local's id for the model in an ONNX folder, with its version. NULL if it has none.
+const char *foundry_id(Arena *arena, const char *folder);
