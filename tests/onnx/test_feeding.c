@@ -1,4 +1,5 @@
 // The onnx engine on strict devices, through seeded histories of runs, rewinds and failures.
+#include <math.h>
 #include <uv.h>
 
 #include "engine/engine.h"
@@ -172,6 +173,19 @@ TEST(a_cached_prefix_is_not_run_again) {
     }
 }
 
+TEST(sixteen_bit_floats_widen_and_keep_an_overflow) {
+    const uint16_t halves[] = {0x3E00, 0xC100, 0x7C00}, brains[] = {0x3FC0, 0xC020, 0x7F80};
+    const float expected[] = {1.5F, -2.5F, INFINITY};
+    float found[COUNT_OF(expected)];
+    for (int is_half = 0; is_half < 2; is_half++) {
+        const uint16_t *bits = is_half ? halves : brains;
+        ElementType type = is_half ? ELEMENT_F16 : ELEMENT_BF16;
+        elements_widen(found, bits, type, 3);
+        assert_memory_equal(found, expected, sizeof found);
+        assert_true(elements_are_finite(bits, type, 2) && !elements_are_finite(bits, type, 3));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ryzen_has_a_fixed_cache_and_a_longest_run),
@@ -179,6 +193,7 @@ int main(void) {
         cmocka_unit_test(openvino_on_an_npu_loses_its_cache_in_a_rewind),
         cmocka_unit_test(qnn_takes_whole_windows_within_the_cache),
         cmocka_unit_test(a_cached_prefix_is_not_run_again),
+        cmocka_unit_test(sixteen_bit_floats_widen_and_keep_an_overflow),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

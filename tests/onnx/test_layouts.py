@@ -13,7 +13,7 @@ from support.tiny import weights
 from support.tiny_onnx import HIDDEN_STEP, LAYOUTS, TINY, WINDOW, Oracle, edit_config, write_onnx
 
 TOP = 5
-F32_TOLERANCE, F16_TOLERANCE = 1e-4, 5e-2  # a token in the wrong slot is off by 0.1 or more
+F32_TOLERANCE, F16_TOLERANCE = 1e-4, 5e-2
 CONTEXT = TINY.context
 EDGES = [1, 2, 4, 30, 63, 64, 65, 127, 128, 129, 200, 256, 257]
 

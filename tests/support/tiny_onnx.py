@@ -25,7 +25,8 @@ HIDDEN_STEP = 2**-10  # of a quantized hidden state
 
 def ort_library():
     """The library in PyPI's package, for BELAY_ORT_LIBRARY."""
-    return next((Path(onnxruntime.__file__).parent / "capi").glob("libonnxruntime.so*"))
+    folder = Path(onnxruntime.__file__).parent / "capi"
+    return next(folder.glob("libonnxruntime.so*"), folder / "onnxruntime.dll")
 
 
 @dataclass(frozen=True)
