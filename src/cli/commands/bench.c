@@ -4,20 +4,24 @@
 #include "cli/obtain.h"
 #include "cli/output.h"
 #include "cli/session.h"
+#include "protocol/ability.h"
 
 enum { DEFAULT_PROMPT_TOKENS = 512, DEFAULT_DECODE_TOKENS = 128, DEFAULT_RUNS = 3 };
 
 // Repeated to any length, this gives ids that are ordinary in every vocabulary.
 #define SAMPLE "The leader climbs while the second pays out rope, watching each move from below. "
+enum { SAMPLE_TOKENS = 16 }; // roughly
 
 typedef struct {
     Phase phase;
-    uint32_t tokens;
+    uint32_t tokens, timed;          // asked for, and of the last run
     double median, slowest, fastest; // tokens per second
 } Timing;
 
 typedef struct {
     Session *session;
+    bool is_chat; // the variant takes no tokens, so it is sent words, and counts their tokens
+    unsigned chats;
     Tokens sample;
     size_t runs;
     Timing timings[2];
@@ -29,15 +33,36 @@ static bool keep_usage(void *user, const Event *event, Error *error) {
     return true;
 }
 
+static bool add_tokens(const Bench *bench, size_t count, Request *request) {
+    for (size_t i = 0; i < count; i++)
+        if (!tokens_push(&request->tokens, bench->sample.ids[i % bench->sample.count]))
+            return false;
+    return true;
+}
+
+// Each begins differently, so that the server finds next to nothing in its cache.
+static bool add_chat(Bench *bench, size_t tokens, Request *request) {
+    Buffer text = {0};
+    buffer_printf(&text, "%u. ", ++bench->chats);
+    for (size_t i = 0; i < tokens / SAMPLE_TOKENS; i++) buffer_append_text(&text, SAMPLE);
+    buffer_append_text(&text, "Write a long story about a climb.");
+    request->input = INPUT_MESSAGES;
+    if (!text.failed)
+        request->messages = json_pack("[{ss ss}]", "role", "user", "content", text.data);
+    buffer_free(&text);
+    return request->messages;
+}
+
 // A reply's first token comes from the prefill, so decoding N takes a reply of N + 1.
-static bool time_once(Bench *bench, const Timing *timing, double *speed, Error *error) {
+static bool time_once(Bench *bench, Timing *timing, double *speed, Error *error) {
     bool is_prefill = timing->phase == PHASE_PREFILL;
     Request request = request_new(OPERATION_GENERATE, INPUT_TOKENS);
     request.benchmark = true;
     request.sampling.temperature = 0;
     request.max_tokens = 1 + (is_prefill ? 0 : (int32_t)timing->tokens);
-    for (size_t i = 0; i < (is_prefill ? timing->tokens : 1); i++) {
-        if (tokens_push(&request.tokens, bench->sample.ids[i % bench->sample.count])) continue;
+    size_t length = is_prefill ? timing->tokens : 1;
+    if (bench->is_chat ? !add_chat(bench, length, &request)
+                       : !add_tokens(bench, length, &request)) {
         request_free(&request);
         return FAIL_MEMORY(error);
     }
@@ -45,6 +70,10 @@ static bool time_once(Bench *bench, const Timing *timing, double *speed, Error *
     if (!session_run(bench->session, &request, keep_usage, &usage, error)) return false;
     uint32_t tokens = is_prefill ? usage.prompt.prompt_tokens - usage.prompt.cached_tokens
                                  : MAX(usage.reply_tokens, 1) - 1;
+    if (!tokens)
+        return FAIL(error, ERROR_UNSUPPORTED, "the server %s, so it cannot be timed",
+                    is_prefill ? "does not count a prompt's tokens" : "gives no reply");
+    timing->timed = tokens;
     *speed = tokens / ((double)MAX(is_prefill ? usage.prefill_ns : usage.decode_ns, 1) / 1e9);
     return true;
 }
@@ -73,10 +102,14 @@ static bool time_phase(Bench *bench, Timing *timing, Error *error) {
 }
 
 static bool plan(Bench *bench, const Arguments *arguments, Error *error) {
-    if (!session_encode(bench->session, slice_of(SAMPLE), true, &bench->sample, error))
+    if (bench->is_chat
+            ? !session_load(bench->session, error)
+            : !session_encode(bench->session, slice_of(SAMPLE), true, &bench->sample, error))
         return false;
     uint32_t context_length = session_context_length(bench->session);
-    if (!bench->sample.count || context_length < 3)
+    // A chat's template takes room too, and a server need not say how much it has.
+    if (bench->is_chat) context_length = context_length ? context_length / 2 : UINT32_MAX;
+    if (!(bench->is_chat || bench->sample.count) || context_length < 3)
         return FAIL(error, ERROR_INVALID, "the context is too small to time; raise --ctx-len");
     uint64_t prompt = MIN(DEFAULT_PROMPT_TOKENS, context_length - 1);
     uint64_t decode = flag_integer(arguments, FLAG_MAX_TOKENS, DEFAULT_DECODE_TOKENS);
@@ -100,7 +133,7 @@ static bool measure(Bench *bench, Error *error) {
 }
 
 static json_t *timing_as_json(const Timing *timing) {
-    return json_pack("{sI sf sf sf}", "tokens", (json_int_t)timing->tokens, "tokens_per_second",
+    return json_pack("{sI sf sf sf}", "tokens", (json_int_t)timing->timed, "tokens_per_second",
                      timing->median, "slowest", timing->slowest, "fastest", timing->fastest);
 }
 
@@ -116,7 +149,7 @@ static bool report(const Bench *bench, bool as_json, Error *error) {
     for (size_t i = 0; i < COUNT_OF(bench->timings); i++) {
         const Timing *timing = &bench->timings[i];
         table_cell(&table, "%s", phase_name(timing->phase));
-        table_cell(&table, "%u", timing->tokens);
+        table_cell(&table, "%u", timing->timed);
         table_cell(&table, "%.1f", timing->median);
         table_cell(&table, "%.1f", timing->slowest);
         table_cell(&table, "%.1f", timing->fastest);
@@ -128,8 +161,9 @@ static bool report(const Bench *bench, bool as_json, Error *error) {
 static bool run_bench(const char *home, const Arguments *arguments, Error *error) {
     Model model;
     if (!obtain_model(home, arguments, &model, error)) return false;
-    Bench bench = {.session =
-                       session_open(home, &model, arguments, flags_load_options(arguments), error)};
+    size_t first = MIN(flag_integer(arguments, FLAG_VARIANT, 1), model.variant_count) - 1;
+    Bench bench = {.is_chat = !(abilities_of(model.variants[first].path) & ABILITY_TOKENS)};
+    bench.session = session_open(home, &model, arguments, flags_load_options(arguments), error);
     bool ok = bench.session && plan(&bench, arguments, error) && measure(&bench, error) &&
               report(&bench, flag_is_on(arguments, FLAG_JSON), error);
     tokens_free(&bench.sample);

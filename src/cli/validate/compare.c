@@ -36,18 +36,30 @@ typedef struct {
     double log_total;
 } Distribution;
 
-static Distribution distribution_at(const Exam *exam, size_t position) {
-    const float *logits = (const float *)exam->logits.data + position * exam->vocabulary;
+static Distribution distribution_of(const float *logits, size_t count) {
     size_t top = 0;
-    for (size_t i = 1; i < exam->vocabulary; i++)
+    for (size_t i = 1; i < count; i++)
         if (logits[i] > logits[top]) top = i;
     double total = 0;
-    for (size_t i = 0; i < exam->vocabulary; i++) total += exp((double)logits[i] - logits[top]);
+    for (size_t i = 0; i < count; i++) total += exp((double)logits[i] - logits[top]);
     return (Distribution){logits, top, logits[top] + log(total)};
 }
 
 static double logprob(const Distribution *distribution, size_t token) {
     return distribution->logits[token] - distribution->log_total;
+}
+
+static Distribution distribution_at(const Exam *exam, size_t position) {
+    return distribution_of((const float *)exam->logits.data + position * exam->vocabulary,
+                           exam->vocabulary);
+}
+
+double divergence_of(const float *logits, const float *reference, size_t count) {
+    Distribution p = distribution_of(reference, count), q = distribution_of(logits, count);
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += exp(logprob(&p, i)) * (logprob(&p, i) - logprob(&q, i));
+    return sum;
 }
 
 // Means over the positions.
@@ -63,8 +75,7 @@ static Comparison measure(const Exam *exam, const Exam *reference) {
     Comparison sum = {0};
     for (size_t at = 0; at < count; at++) {
         Distribution p = distribution_at(reference, at), q = distribution_at(exam, at);
-        for (size_t i = 0; i < exam->vocabulary; i++)
-            sum.divergence += exp(logprob(&p, i)) * (logprob(&p, i) - logprob(&q, i));
+        sum.divergence += divergence_of(q.logits, p.logits, exam->vocabulary);
         sum.agreement += p.top == q.top;
         size_t next = (size_t)exam->passage.ids[FIRST_PREFIX + at];
         if (next >= exam->vocabulary) continue;
@@ -77,7 +88,8 @@ static Comparison measure(const Exam *exam, const Exam *reference) {
 }
 
 static bool have_one_shape(const Shape *a, const Shape *b) {
-    return a->layers == b->layers && a->width == b->width && a->ffn_width == b->ffn_width;
+    return a->layers == b->layers && a->width == b->width &&
+           (a->ffn_width == b->ffn_width || !a->ffn_width || !b->ffn_width);
 }
 
 // Two sound models of one shape may disagree, but then both predict the passage about as well.

@@ -1,5 +1,6 @@
 #include "cli/validate/exam.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 void exam_add(Exam *exam, const char *check, Result result, const char *format, ...) {
@@ -44,6 +45,21 @@ void exam_add_failure(Exam *exam, const char *check, const Outcome *outcome, con
     const char *kind = text_member(fault, "fault");
     exam_note(exam, json_pack("{ss ss}", "fault", kind, "phase", text_member(fault, "phase")));
     if (strcmp(kind, fault_name(FAULT_NOT_FINITE)) == 0) note_culprit(exam, message);
+}
+
+void exam_add_load(Exam *exam, const Trial *trial, uint64_t load_ns) {
+    double seconds = (double)load_ns / 1e9;
+    exam->context_length = trial->outcome.prompt.context_length;
+    snprintf(exam->device, sizeof exam->device, "%s", trial->outcome.device);
+    char device[64] = "", context[64] = "";
+    if (exam->engine != ENGINE_CPU) snprintf(device, sizeof device, " (device: %s)", exam->device);
+    if (exam->context_length)
+        snprintf(context, sizeof context, ", with a context of %u tokens",
+                 (unsigned)exam->context_length);
+    exam_add(exam, "load", RESULT_PASS, "on the %s engine%s in %.1f s%s", engine_name(exam->engine),
+             device, seconds, context);
+    exam_note(exam, json_pack("{s{sf sI}}", "measurements", "seconds", seconds, "context_length",
+                              (json_int_t)exam->context_length));
 }
 
 void exam_free(Exam *exam) {

@@ -2,6 +2,7 @@
 #include "store/files.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "cli/output.h"
 #include "cli/validate/exam.h"
@@ -18,16 +19,34 @@ static double setting(const Checkpoint *checkpoint, const char *gguf_key, const 
     return gguf_number(&checkpoint->gguf, key, 0);
 }
 
+static uint32_t as_length(double value) {
+    return value >= 1 && value <= INT32_MAX ? (uint32_t)value : 0;
+}
+
+static Shape read_onnx_shape(const char *folder) {
+    char *path = string_printf("%s/" GENAI_CONFIG, folder);
+    json_t *config = path ? json_read_object(path, &(Error){0}) : NULL;
+    const json_t *decoder = json_member(json_member(config, "model"), "decoder");
+    const json_t *feed = json_member(json_member(decoder, "sliding_window"), "window_size");
+    if (!feed) feed = json_member(json_member(config, "search"), "chunk_size");
+    Shape shape = {.layers = json_number_value(json_member(decoder, "num_hidden_layers")),
+                   .width = json_number_value(json_member(decoder, "hidden_size")),
+                   .feed = as_length(json_number_value(feed))};
+    json_decref(config);
+    free(path);
+    return shape;
+}
+
 Shape read_shape(const char *path) {
+    if (location_engine(path) == ENGINE_ONNX) return read_onnx_shape(path);
     Error ignored; // the load will tell
     Checkpoint *checkpoint = checkpoint_open(path, &ignored);
     if (!checkpoint) return (Shape){0};
-    double window = setting(checkpoint, "attention.sliding_window", "sliding_window");
     Shape shape = {
         .layers = setting(checkpoint, "block_count", "num_hidden_layers"),
         .width = setting(checkpoint, "embedding_length", "hidden_size"),
         .ffn_width = setting(checkpoint, "feed_forward_length", "intermediate_size"),
-        .window = window >= 1 && window <= INT32_MAX ? (uint32_t)window : 0,
+        .window = as_length(setting(checkpoint, "attention.sliding_window", "sliding_window")),
     };
     checkpoint_close(checkpoint);
     return shape;

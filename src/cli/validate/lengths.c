@@ -8,6 +8,10 @@ enum { FIRST_BOUNDARY = 16, ALWAYS_TRIED = 65 };
 static bool is_boundary(const Exam *exam, uint32_t chunk_length, uint64_t length) {
     // Windows, tiles, cache pages and the default chunk are all powers of two.
     if (length >= FIRST_BOUNDARY && !(length & (length - 1))) return true;
+    uint32_t feed = exam->shape.feed;
+    if (feed &&
+        (length == feed || length == 2 * (uint64_t)feed || length + feed == exam->context_length))
+        return true;
     return length == exam->context_length || length == exam->shape.window ||
            length == chunk_length || length == 2 * (uint64_t)chunk_length;
 }
@@ -33,7 +37,7 @@ static bool try_length(Exam *exam, Trial *trial, size_t length) {
     char when[48];
     snprintf(when, sizeof when, "at prompt length %zu: ", length);
     bool same = false;
-    if (!run_warm_and_cold(trial, &exam->passage, length, &same))
+    if (!run_warm_and_cold(exam, trial, &exam->passage, length, &same))
         exam_add_failure(exam, "lengths", &trial->outcome, when);
     else if (!same)
         exam_add(exam, "lengths", RESULT_FAIL, "%sthe logits depend on what was cached", when);
@@ -46,7 +50,7 @@ static bool try_length(Exam *exam, Trial *trial, size_t length) {
 static void add_pass(Exam *exam, const json_t *passed, bool out_of_time) {
     Buffer runs = {0};
     append_runs(&runs, passed);
-    exam_add(exam, "lengths", RESULT_PASS, "the same logits cold and warm at %s%s",
+    exam_add(exam, "lengths", RESULT_PASS, "%s logits cold and warm at %s%s", agreement_of(exam),
              buffer_slice(&runs).data, out_of_time ? "; no time for longer prompts" : "");
     if (runs.failed) exam_note(exam, NULL);
     buffer_free(&runs);

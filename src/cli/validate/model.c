@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "cli/validate/exam.h"
-#include "os/file.h"
+#include "protocol/ability.h"
 
 // For all the variants together. The check of lengths, which comes last, takes what is left.
 static const uint64_t budget_ns = 50 * UINT64_C(1000000000);
@@ -16,15 +16,33 @@ typedef struct {
     size_t count;
 } Plan;
 
-static void run_checks(const Plan *plan, Exam *exam, Trial *trial, uint64_t deadline) {
-    const Arguments *arguments = plan->arguments;
-    exam->shape = read_shape(plan->model->variants[exam->variant - 1].path);
-    check_files(exam, trial, plan->home, arguments->words[0]);
-    if (!check_load(exam, trial)) return;
-    if (flag_is_on(arguments, FLAG_NO_SELF_CHECK))
+static void check_self_if_wanted(const Plan *plan, Exam *exam, Trial *trial) {
+    if (flag_is_on(plan->arguments, FLAG_NO_SELF_CHECK))
         exam_add(exam, "self_check", RESULT_SKIP, "--no-self-check was given");
     else
         check_self(exam, trial);
+}
+
+static void run_chats(const Plan *plan, Exam *exam, Trial *trial, uint64_t deadline) {
+    if (!check_chat_load(exam, trial)) return;
+    check_self_if_wanted(plan, exam, trial);
+    check_chat_decode(exam, trial);
+    check_chat_lengths(exam, trial, deadline);
+    if (plan->count > 1) exam_add(exam, "compare", RESULT_SKIP, "it gives no logits");
+}
+
+static void run_checks(const Plan *plan, Exam *exam, Trial *trial, uint64_t deadline) {
+    const Arguments *arguments = plan->arguments;
+    const char *path = plan->model->variants[exam->variant - 1].path;
+    exam->engine = location_engine(path);
+    if (!(abilities_of(path) & ABILITY_LOGITS)) {
+        run_chats(plan, exam, trial, deadline);
+        return;
+    }
+    exam->shape = read_shape(path);
+    check_files(exam, trial, plan->home, arguments->words[0]);
+    if (!check_load(exam, trial)) return;
+    check_self_if_wanted(plan, exam, trial);
     check_decode(exam, trial);
     if (plan->count > 1) collect_logits(exam, trial);
     check_lengths(exam, trial, flags_load_options(arguments).chunk_length, deadline);
@@ -50,12 +68,13 @@ static json_t *gather(const Plan *plan, Error *error) {
     json_t *variants = json_array();
     bool sound = true;
     for (const Exam *exam = plan->exams; exam < plan->exams + plan->count; exam++) {
-        const char *name = path_name(plan->model->variants[exam->variant - 1].path);
+        const char *name = location_name(plan->model->variants[exam->variant - 1].path);
         sound &= !exam->failed;
-        variants =
-            json_push(variants, json_pack("{sI so ss sb sO}", "variant", (json_int_t)exam->variant,
-                                          "name", json_line("%s", name), "engine", "cpu", "sound",
-                                          !exam->failed, "checks", exam->rows));
+        variants = json_push(
+            variants, json_pack("{sI so ss ss* sb sO}", "variant", (json_int_t)exam->variant,
+                                "name", json_line("%s", name), "engine", engine_name(exam->engine),
+                                "device", exam->device[0] ? exam->device : NULL, "sound",
+                                !exam->failed, "checks", exam->rows));
     }
     json_t *found = json_pack("{so sb so}", "name", json_line("%s", plan->model->name), "sound",
                               sound, "variants", variants);

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "cli/validate/findings.h"
+
 enum { TICK_MS = 100 };
 
 static void show(Trial *trial) {
@@ -73,6 +75,8 @@ static void on_event(void *user, Job *job, const Event *event) {
     outcome->failed = outcome->fault || event->kind == EVENT_ERROR;
     if (event->kind == EVENT_ERROR) outcome->error = event->error;
     if (!report || !keep(outcome, event)) trial_fail_memory(trial);
+    const json_t *served = json_array_get(json_object_get(report, "variants"), 0);
+    snprintf(outcome->device, sizeof outcome->device, "%s", text_member(served, "device"));
     json_decref(report);
     if (event->kind == EVENT_NOTICE && !outcome->failed)
         status_notice(trial->status, "%.*s", (int)event->text.size, event->text.data);

@@ -9,6 +9,7 @@
 typedef struct {
     Start prompt; // only if it generated
     Usage usage;
+    char device[32];
     Buffer text, values; // the latter holds floats
     Tokens tokens;       // encoded or generated
 

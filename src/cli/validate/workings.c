@@ -6,6 +6,10 @@
 // The prompt is well under any window, and the steps carry it across the first.
 enum { DECODE_PROMPT = 4, DECODE_STEPS = 64 };
 
+// In nats, as much as the self-check allows. A vendor's graphs for the prompt and for one token are
+// quantized apart, so only the `cpu` engine is held to the same bits.
+#define MOST_PATH_DIVERGENCE 0.25
+
 // Plain prose that no model has learned by heart, so that its logits have something to say.
 #define PASSAGE                                                                                    \
     "The village stands where two rivers meet, and for most of the year the only way to reach it " \
@@ -36,17 +40,13 @@ static bool encode_passage(Exam *exam, Trial *trial) {
 bool check_load(Exam *exam, Trial *trial) {
     trial_show(trial, "loading");
     bool ok = encode_passage(exam, trial);
-    double seconds = (double)trial->outcome.usage.load_ns / 1e9;
+    uint64_t load_ns = trial->outcome.usage.load_ns;
     // A reply of no tokens costs nothing, and tells the context length.
     if (!ok || !generate(trial, &exam->passage, MIN(exam->passage.count, 1), 0)) {
         exam_add_failure(exam, "load", &trial->outcome, "");
         return false;
     }
-    exam->context_length = trial->outcome.prompt.context_length;
-    exam_add(exam, "load", RESULT_PASS, "on the cpu engine in %.1f s, with a context of %u tokens",
-             seconds, (unsigned)exam->context_length);
-    exam_note(exam, json_pack("{s{sf sI}}", "measurements", "seconds", seconds, "context_length",
-                              (json_int_t)exam->context_length));
+    exam_add_load(exam, trial, load_ns);
     return true;
 }
 
@@ -79,7 +79,18 @@ void check_self(Exam *exam, Trial *trial) {
     json_decref(measurements);
 }
 
-bool run_warm_and_cold(Trial *trial, const Tokens *tokens, size_t count, bool *same) {
+static bool logits_agree(const Exam *exam, const Buffer *warm, const Buffer *cold) {
+    if (exam->engine == ENGINE_CPU || warm->size != cold->size || !cold->size)
+        return slice_equal(buffer_slice(warm), buffer_slice(cold));
+    return divergence_of((const float *)warm->data, (const float *)cold->data,
+                         cold->size / sizeof(float)) <= MOST_PATH_DIVERGENCE;
+}
+
+const char *agreement_of(const Exam *exam) {
+    return exam->engine == ENGINE_CPU ? "the same" : "matching";
+}
+
+bool run_warm_and_cold(Exam *exam, Trial *trial, const Tokens *tokens, size_t count, bool *agree) {
     Request request = request_new(OPERATION_LOGITS, INPUT_TOKENS);
     if (!trial_run_tokens(trial, &request, tokens, count)) return false;
     Buffer warm = trial->outcome.values;
@@ -87,12 +98,12 @@ bool run_warm_and_cold(Trial *trial, const Tokens *tokens, size_t count, bool *s
     request = request_new(OPERATION_LOGITS, INPUT_TOKENS);
     request.benchmark = true;
     bool ok = trial_run_tokens(trial, &request, tokens, count);
-    *same = slice_equal(buffer_slice(&warm), buffer_slice(&trial->outcome.values));
+    *agree = logits_agree(exam, &warm, &trial->outcome.values);
     buffer_free(&warm);
     return ok;
 }
 
-// The cache that the steps leave must give the very logits that a prefill of the same tokens does.
+// The cache that the steps leave must give the logits that a prefill of the same tokens does.
 static void judge_decode(Exam *exam, Trial *trial, size_t prompt) {
     size_t steps = MAX(trial->outcome.tokens.count, 1) - 1;
     double speed = (double)steps / ((double)MAX(trial->outcome.usage.decode_ns, 1) / 1e9);
@@ -100,7 +111,7 @@ static void judge_decode(Exam *exam, Trial *trial, size_t prompt) {
     bool same = false;
     bool ok = (tokens_append(&history, exam->passage.ids, prompt) || trial_fail_memory(trial)) &&
               keep_tokens(trial, &history) &&
-              run_warm_and_cold(trial, &history, history.count, &same);
+              run_warm_and_cold(exam, trial, &history, history.count, &same);
     tokens_free(&history);
     if (!ok) {
         exam_add_failure(exam, "decode", &trial->outcome, "after the steps: ");
@@ -108,7 +119,7 @@ static void judge_decode(Exam *exam, Trial *trial, size_t prompt) {
     }
     exam_add(exam, "decode", same ? RESULT_PASS : RESULT_FAIL,
              "%zu steps at %.1f tokens/s; a prefill of the same tokens gives %s logits", steps,
-             speed, same ? "the same" : "other");
+             speed, same ? agreement_of(exam) : "other");
     exam_note(exam, json_pack("{s{sI sf}}", "measurements", "steps", (json_int_t)steps,
                               "tokens_per_second", speed));
 }
