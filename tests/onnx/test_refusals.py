@@ -93,6 +93,19 @@ def test_weights_outside_the_folder_are_not_loaded(belay, copy, tmp_path):
     assert "../weights" in refusal(belay, folder)
 
 
+@pytest.mark.posix("links need a privilege on Windows")
+def test_links_into_hugging_faces_cache_are_followed(belay, copy, tmp_path):
+    folder = copy("shared")
+    path = folder / "model.onnx"
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="model.onnx.data")
+    expected = run(belay, folder).stdout
+    (tmp_path / "blobs").mkdir()
+    for number, file in enumerate(list(folder.iterdir())):
+        file.rename(tmp_path / "blobs" / str(number))
+        file.symlink_to(f"../blobs/{number}")
+    assert run(belay, folder).stdout == expected
+
+
 @pytest.mark.parametrize("name", ["genai_config.json", "context.onnx", "tokenizer.json"])
 def test_file_cut_short(belay, copy, name):
     path = copy("pipeline") / name
