@@ -5,6 +5,15 @@
 
 #include "base/macros.h"
 
+// Windows has macros by three of our names. Its header is read only once, so they stay undefined.
+#ifdef _WIN32
+#include <stddef.h>
+#include <winerror.h>
+#undef ERROR_NOT_FOUND
+#undef ERROR_BUSY
+#undef ERROR_CANCELLED
+#endif
+
 typedef enum {
     ERROR_NONE,
     ERROR_INVALID,     // the request or an argument is wrong

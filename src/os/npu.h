@@ -7,6 +7,7 @@
 // The furthest from working comes first.
 typedef enum {
     NPU_NO_DRIVER,
+    NPU_STOPPED,        // Windows has disabled it, or cannot start its driver
     NPU_NO_DEVICE_FILE, // as in a container that was not given the device
     NPU_NO_PERMISSION,
     NPU_USABLE,

@@ -4,33 +4,14 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/ascii.h"
 #include "os/file.h"
+#include "os/npu_products.h"
 #include "os/system_file.h"
-
-typedef struct {
-    const char *pci_id, *name, *driver;
-} Product;
-
-static const Product products[] = {
-    {"1022:1502", "AMD XDNA NPU", "amdxdna"},
-    {"1022:17f0", "AMD XDNA 2 NPU", "amdxdna"},
-    {"8086:7d1d", "Intel NPU (Meteor Lake)", "intel_vpu"},
-    {"8086:ad1d", "Intel NPU (Arrow Lake)", "intel_vpu"},
-    {"8086:643e", "Intel NPU (Lunar Lake)", "intel_vpu"},
-    {"8086:b03e", "Intel NPU (Panther Lake)", "intel_vpu"},
-};
 
 typedef struct {
     SystemFiles files;
     Npu **end; // of the list
 } Search;
-
-static const Product *find_product(const char *pci_id) {
-    for (size_t i = 0; i < COUNT_OF(products); i++)
-        if (ascii_same(slice_of(pci_id), products[i].pci_id)) return &products[i];
-    return NULL;
-}
 
 static NpuState state_of(SystemFiles *files, const char *device_file) {
     if (!*device_file) return NPU_NO_DRIVER;
@@ -66,7 +47,7 @@ static void find_accelerators(Search *search) {
     for (const char *const *entry = system_list(files, "/sys/class/accel"); *entry; entry++) {
         const char *facts = system_read(files, *entry, "device/uevent");
         const char *pci_id = system_field(files, facts, "PCI_ID");
-        const Product *product = find_product(pci_id);
+        const NpuProduct *product = npu_product(pci_id);
         add(search, (Npu){
                         .name = product ? product->name : "accelerator",
                         .pci_id = pci_id,
@@ -88,9 +69,9 @@ static void find_driverless(Search *search) {
     SystemFiles *files = &search->files;
     for (const char *const *entry = system_list(files, "/sys/bus/pci/devices"); *entry; entry++) {
         const char *pci_id = system_field(files, system_read(files, *entry, "uevent"), "PCI_ID");
-        const Product *product = find_product(pci_id);
+        const NpuProduct *product = npu_product(pci_id);
         if (product && !*system_list(files, system_printf(files, "%s/accel", *entry)))
-            add_driverless(search, product->name, pci_id, product->driver);
+            add_driverless(search, product->name, pci_id, product->maker == NPU_MAKER_AMD ? "amdxdna" : "intel_vpu");
     }
 }
 

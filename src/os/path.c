@@ -1,10 +1,9 @@
 #include "os/path.h"
 
-#include <uv.h>
-
 #include "base/ascii.h"
 #include "base/utf8.h"
 #include "os/file.h"
+#include "os/file_system.h"
 #include "os/system.h"
 
 static bool is_separator(char c) {
@@ -44,7 +43,7 @@ const char *path_parent(Arena *arena, const char *path, Error *error) {
 
 const char *path_real(Arena *arena, const char *path, Error *error) {
     uv_fs_t fs;
-    int status = uv_fs_realpath(NULL, &fs, path, NULL);
+    int status = file_system_ask(FILE_REALPATH, path, &fs);
     const char *real = status < 0 ? NULL : path_format(arena, error, "%s", (const char *)fs.ptr);
     uv_fs_req_cleanup(&fs);
     if (status < 0) file_fail(error, "open", path, status);
@@ -64,7 +63,7 @@ const char *path_anchor(Arena *arena, const char *path, Error *error) {
     const char *folder = path_format(arena, error, "%.*s.", (int)start, path);
     if (folder) folder = path_real(arena, folder, error);
     if (!folder) return NULL;
-    const char *separator = is_separator(folder[strlen(folder) - 1]) ? "" : "/";
+    const char *separator = is_separator(folder[strlen(folder) - 1]) ? "" : PATH_SEPARATOR;
     return path_format(arena, error, "%s%s%.*s", folder, separator, (int)name.size, name.data);
 }
 

@@ -29,3 +29,10 @@ typedef char NativeChar;
 // The form that the system's own calls take, as ONNX Runtime's do: on Windows UTF-16, absolute, and
 // marked if it is long.
 const NativeChar *path_native(Arena *arena, const char *path, Error *error);
+
+typedef struct {
+    char text[8192];
+} PathRoom;
+
+// The form for libuv's calls. It is `path` itself, unless Windows would find that too long.
+const char *path_long(const char *path, PathRoom *room);

@@ -9,11 +9,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "os/crash.h"
 #include "os/environment.h"
 #include "os/program.h"
 #include "os/spawn_posix.h"
 
-enum { CHILD_CHANNEL = 3 };
+enum { CHILD_CHANNEL = 3, CHILD_NOTE, FIRST_UNUSED };
 
 typedef struct {
     const char *path;
@@ -21,9 +22,12 @@ typedef struct {
 } Command;
 
 // Runs between fork and exec, so it makes only calls that are safe in a signal handler.
-static void become(const Command *command, int channel) {
-    if (dup2(channel, CHILD_CHANNEL) < 0 || fcntl(CHILD_CHANNEL, F_SETFD, 0) < 0) return;
-    spawn_close_from(CHILD_CHANNEL + 1); // the host's sockets must close with it
+static void become(const Command *command, int channel, int note) {
+    // Either may now have the number that the other is to get.
+    channel = fcntl(channel, F_DUPFD, FIRST_UNUSED);
+    note = fcntl(note, F_DUPFD, FIRST_UNUSED);
+    if (dup2(channel, CHILD_CHANNEL) < 0 || dup2(note, CHILD_NOTE) < 0) return;
+    spawn_close_from(FIRST_UNUSED); // the host's sockets must close with it
     dup2(STDERR_FILENO, STDOUT_FILENO);
     spawn_become(command->path, command->arguments);
 }
@@ -47,18 +51,21 @@ static bool make_command(Arena *arena, Command *command, const char *program, co
 }
 
 static int spawn(Process *process, const Command *command) {
-    int ends[2];
+    int ends[2], note[2] = {-1, -1};
     if (access(command->path, X_OK) || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         return errno;
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
-    *process = (Process){.pid = spawn_fork(), .channel = ends[0]};
-    int status = process->pid < 0 ? errno : 0;
-    if (process->pid == 0) {
-        become(command, ends[1]);
+    pid_t pid = pipe2(note, O_CLOEXEC | O_NONBLOCK) == 0 ? spawn_fork() : -1;
+    int status = pid < 0 ? errno : 0;
+    if (pid == 0) {
+        become(command, ends[1], note[1]);
         _exit(127);
     }
-    close(ends[1]);
-    if (status) close(ends[0]);
+    *process = (Process){.pid = pid, .channel = ends[0], .crash_note = note[0]};
+    for (int i = status ? 0 : 1; i < 2; i++) {
+        close(ends[i]);
+        if (note[i] >= 0) close(note[i]);
+    }
     return status;
 }
 
@@ -77,14 +84,25 @@ void process_kill(const Process *process) {
     kill(process->pid, SIGKILL);
 }
 
+static void append_module(int crash_note, int status, char *how, size_t size) {
+    CrashNote note;
+    if (read(crash_note, &note, sizeof note) != sizeof note || !note.module[0]) return;
+    if (!WIFSIGNALED(status) || note.cause != (uint32_t)WTERMSIG(status)) return;
+    size_t used = strlen(how);
+    snprintf(how + used, size - used, " in %.*s", (int)sizeof note.module, note.module);
+}
+
 bool process_reap(const Process *process, char *how, size_t size) {
     int status;
     pid_t reaped = waitpid(process->pid, &status, WNOHANG);
     if (reaped == 0) return false;
-    if (reaped < 0) // the program that we live in collects all children itself
+    if (reaped < 0) { // the program that we live in collects all children itself
         snprintf(how, size, "ended");
-    else
+    } else {
         spawn_describe_end(status, how, size);
+        append_module(process->crash_note, status, how, size);
+    }
+    close(process->crash_note);
     return true;
 }
 
@@ -96,6 +114,7 @@ bool process_join_parent(int *channel, Error *error) {
     prctl(PR_SET_NAME, "belay");
     signal(SIGTTOU, SIG_IGN); // writing to the terminal from another group must not stop us
     fcntl(CHILD_CHANNEL, F_SETFD, FD_CLOEXEC);
+    if (fcntl(CHILD_NOTE, F_SETFD, FD_CLOEXEC) == 0) crash_watch(CHILD_NOTE);
     *channel = CHILD_CHANNEL;
     return true; // a parent that died before this point shows as a closed channel
 }
@@ -111,8 +130,4 @@ ptrdiff_t channel_send(int channel, Slice bytes) {
 
 ptrdiff_t channel_receive(int channel, char *bytes, size_t size) {
     return moved(recv(channel, bytes, size, 0));
-}
-
-void channel_close(int channel) {
-    close(channel);
 }

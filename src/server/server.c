@@ -16,7 +16,11 @@ static const HttpLimits limits = {
     .reader_ms = 600000,
 };
 
+#ifdef SIGBREAK // Windows has no SIGTERM; a program that stops another sends Ctrl-Break
+static const int stop_signals[] = {SIGINT, SIGBREAK};
+#else
 static const int stop_signals[] = {SIGINT, SIGTERM};
+#endif
 
 typedef struct {
     uv_loop_t loop;

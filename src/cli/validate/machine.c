@@ -24,6 +24,7 @@ static json_t *words_of(const char *text) {
 static json_t *describe_npus(const Npu *npu) {
     static const char *const states[] = {
         [NPU_NO_DRIVER] = "no_driver",
+        [NPU_STOPPED] = "stopped",
         [NPU_NO_DEVICE_FILE] = "no_device_file",
         [NPU_NO_PERMISSION] = "no_permission",
         [NPU_USABLE] = "usable",
@@ -50,6 +51,8 @@ static json_t *why_no_npu(const Npu *first) {
     case NPU_NO_DRIVER:
         return json_line("it has no driver: install or load %s, and its firmware; also, " ONLY_CPU,
                          best->driver);
+    case NPU_STOPPED:
+        return json_line("it is disabled or its driver has failed: see Device Manager");
     case NPU_NO_DEVICE_FILE:
         return json_line("%s is missing: in a container, pass the device in; also, " ONLY_CPU,
                          best->device_file);

@@ -1,0 +1,93 @@
+#include "os/machine.h"
+
+#include "os/wide_windows.h"
+
+#include <stdlib.h>
+#include <uv.h>
+
+#include "os/environment.h"
+#include "os/file.h"
+#include "os/isa.h"
+#include "os/program.h"
+#include "os/system.h"
+#include "os/system_file.h"
+
+static const char *system_name(SystemFiles *files) {
+    enum { FIRST_OF_11 = 22000 };
+    static const wchar_t key[] = L"SOFTWARE\\Microsoft\\Windows NT\\CurrentVersion";
+    Arena *arena = files->arena;
+    const char *build = windows_registry_text(arena, HKEY_LOCAL_MACHINE, key, L"CurrentBuildNumber");
+    const char *release = windows_registry_text(arena, HKEY_LOCAL_MACHINE, key, L"DisplayVersion");
+    // The registry's own name for Windows 11 is "Windows 10".
+    return system_printf(files, "Windows %d%s%s, build %s",
+                         strtol(build, NULL, 10) >= FIRST_OF_11 ? 11 : 10, *release ? " " : "",
+                         release, build);
+}
+
+// An emulated program is slow, and cannot load the NPU's libraries.
+static const char *architecture(void) {
+    USHORT process, native = 0;
+    IsWow64Process2(GetCurrentProcess(), &process, &native);
+    bool emulated = native == IMAGE_FILE_MACHINE_ARM64 && strcmp(SYSTEM_ARCHITECTURE, "x64") == 0;
+    return emulated ? "x64, emulated on arm64" : SYSTEM_ARCHITECTURE;
+}
+
+static const char *instruction_sets(SystemFiles *files) {
+    const char *found = "";
+    for (Isa isa = ISA_SCALAR; isa-- > 0;)
+        if (isa_runs_here(isa))
+            found = system_printf(files, "%s%s%s", found, *found ? " " : "", isa_name(isa));
+    return found;
+}
+
+bool machine_describe(Arena *arena, const char *root, Machine *machine, Error *error) {
+    SystemFiles files = {.arena = arena, .root = root};
+    *machine = (Machine){
+        .system = system_name(&files),
+        .architecture = architecture(),
+        .cpu = windows_registry_text(arena, HKEY_LOCAL_MACHINE,
+                                     L"HARDWARE\\DESCRIPTION\\System\\CentralProcessor\\0",
+                                     L"ProcessorNameString"),
+        .instruction_sets = instruction_sets(&files),
+        .memory = uv_get_total_memory(),
+        .available_memory = uv_get_free_memory(),
+    };
+    return !files.failed || FAIL_MEMORY(error);
+}
+
+static const char *variable(SystemFiles *files, const char *name) {
+    const char *value;
+    Error error;
+    files->failed |= !environment_get(files->arena, name, &value, &error);
+    return value ? value : "";
+}
+
+bool machine_find_runtimes(Arena *arena, const char *root, Runtimes *runtimes, Error *error) {
+    (void)root;
+    *runtimes = (Runtimes){0};
+    const char *named;
+    if (!environment_get(arena, "BELAY_ORT_LIBRARY", &named, error)) return false;
+    if (named && file_exists(named))
+        runtimes->onnx_runtime = named;
+    else
+        runtimes->missing_onnx_runtime = named;
+    return program_find(arena, "flm", &runtimes->flm, error);
+}
+
+bool machine_identify(Arena *arena, Identity *identity, Error *error) {
+    SystemFiles files = {.arena = arena, .root = ""};
+    char host[UV_MAXHOSTNAMESIZE] = "";
+    size_t size = sizeof host;
+    uv_os_gethostname(host, &size);
+    uv_passwd_t account = {0};
+    bool has_account = uv_os_get_passwd(&account) == 0;
+    *identity = (Identity){
+        .folders = {variable(&files, "USERPROFILE"),
+                    system_printf(&files, "%s", has_account ? account.homedir : "")},
+        .names = {variable(&files, "USERNAME"), variable(&files, "COMPUTERNAME"),
+                  system_printf(&files, "%s", has_account ? account.username : ""),
+                  system_printf(&files, "%s", host)},
+    };
+    if (has_account) uv_os_free_passwd(&account);
+    return !files.failed || FAIL_MEMORY(error);
+}
