@@ -19,7 +19,8 @@ static void count_cores(unsigned cores[CLASS_COUNT]) {
     DWORD size = 0;
     GetLogicalProcessorInformationEx(RelationProcessorCore, NULL, &size);
     char *records = malloc(size);
-    if (!records || !GetLogicalProcessorInformationEx(RelationProcessorCore, (void *)records, &size))
+    if (!records ||
+        !GetLogicalProcessorInformationEx(RelationProcessorCore, (void *)records, &size))
         size = 0;
     KAFFINITY allowed = allowed_processors();
     GROUP_AFFINITY own = {0};

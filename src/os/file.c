@@ -6,8 +6,10 @@
 
 bool file_fail(Error *error, const char *action, const char *path, int status) {
     if (status == UV_EBUSY)
-        return FAIL(error, ERROR_SYSTEM, "%s: cannot %s: another program is using it; close that "
-                    "program and try again", path, action);
+        return FAIL(error, ERROR_SYSTEM,
+                    "%s: cannot %s: another program is using it; close that "
+                    "program and try again",
+                    path, action);
     ErrorCode code = status == UV_ENOENT ? ERROR_NOT_FOUND : ERROR_SYSTEM;
     return FAIL(error, code, "%s: cannot %s: %s", path, action, uv_strerror(status));
 }
@@ -116,7 +118,8 @@ bool folder_create(const char *path, Error *error) {
         status = file_system_change(FILE_MKDIR, path);
     }
     // Windows does not say that the root of a drive exists, but that it may not be made.
-    return status >= 0 || status == UV_EEXIST || file_exists(path) || file_fail(error, "create", path, status);
+    return status >= 0 || status == UV_EEXIST || file_exists(path) ||
+           file_fail(error, "create", path, status);
 }
 
 const char *path_name(const char *path) {

@@ -1,26 +1,7 @@
 #include "os/file_system.h"
 
+#include "os/file_holder.h"
 #include "os/path.h"
-
-// Virus scanners and the search indexer open each new file for a moment.
-enum { HOLDER_TRIES = 20, HOLDER_STEP_MS = 10 };
-
-bool file_wait_for_holder(unsigned *tries) {
-    if (++*tries > HOLDER_TRIES) return false;
-    uv_sleep(*tries * HOLDER_STEP_MS);
-    return true;
-}
-
-// Windows refuses access, and does not say why, to whatever would replace or delete a file that is
-// open or mapped, or move its folder.
-static bool should_retry(int status, bool removes, unsigned *tries) {
-#ifdef _WIN32
-    return (status == UV_EBUSY || (removes && status == UV_EPERM)) && file_wait_for_holder(tries);
-#else
-    (void)status, (void)removes, (void)tries;
-    return false;
-#endif
-}
 
 int file_system_ask(FileQuery query, const char *path, uv_fs_t *answer) {
     PathRoom room;
@@ -44,7 +25,8 @@ int file_system_change(FileChange change, const char *path) {
                      : change == FILE_RMDIR ? uv_fs_rmdir(NULL, &fs, path, NULL)
                                             : uv_fs_unlink(NULL, &fs, path, NULL);
         uv_fs_req_cleanup(&fs);
-        if (!should_retry(status, change == FILE_UNLINK, &tries)) return status;
+        if (change == FILE_UNLINK) status = file_explain_refusal(status, path, path);
+        if (status != UV_EBUSY || !file_wait_for_holder(&tries)) return status;
     }
 }
 
@@ -56,7 +38,8 @@ int file_system_rename(const char *from, const char *to) {
         uv_fs_t fs;
         int status = uv_fs_rename(NULL, &fs, from, to, NULL);
         uv_fs_req_cleanup(&fs);
-        if (!should_retry(status, true, &tries)) return status;
+        status = file_explain_refusal(status, from, to);
+        if (status != UV_EBUSY || !file_wait_for_holder(&tries)) return status;
     }
 }
 
@@ -67,6 +50,6 @@ uv_file file_system_open(const char *path, int flags) {
         uv_fs_t fs;
         int status = uv_fs_open(NULL, &fs, path, flags, 0644, NULL);
         uv_fs_req_cleanup(&fs);
-        if (!should_retry(status, false, &tries)) return status;
+        if (status != UV_EBUSY || !file_wait_for_holder(&tries)) return status;
     }
 }

@@ -2,7 +2,6 @@
 // take paths of any length, and wait a while for a file that another program holds open.
 #pragma once
 
-#include <stdbool.h>
 #include <uv.h>
 
 typedef enum { FILE_STAT, FILE_LSTAT, FILE_STATFS, FILE_SCANDIR, FILE_REALPATH } FileQuery;
@@ -13,6 +12,3 @@ int file_system_ask(FileQuery query, const char *path, uv_fs_t *answer);
 int file_system_change(FileChange change, const char *path);
 int file_system_rename(const char *from, const char *to);
 uv_file file_system_open(const char *path, int flags);
-
-// Sleeps a little, or returns false once a holder has had long enough. `tries` starts at 0.
-bool file_wait_for_holder(unsigned *tries);

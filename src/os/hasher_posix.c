@@ -4,7 +4,8 @@
 
 Hasher *hasher_start(DigestKind kind) {
     EVP_MD_CTX *context = EVP_MD_CTX_new();
-    if (context && EVP_DigestInit_ex(context, kind == DIGEST_SHA256 ? EVP_sha256() : EVP_sha1(), NULL))
+    if (context &&
+        EVP_DigestInit_ex(context, kind == DIGEST_SHA256 ? EVP_sha256() : EVP_sha1(), NULL))
         return (Hasher *)context;
     EVP_MD_CTX_free(context);
     return NULL;

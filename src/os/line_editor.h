@@ -12,8 +12,8 @@ typedef enum {
     LINE_END,         // Ctrl-D, or the terminal has gone
 } LineResult;
 
-// History is kept in a file that only the user can read. If it cannot be, it is not kept. On Windows
-// the console keeps it instead, for as long as its window is open.
+// History is kept in a file that only the user can read. If it cannot be, it is not kept. On
+// Windows the console keeps it instead, for as long as its window is open.
 LineEditor *line_editor_open(const char *history_path, Error *error);
 void line_editor_close(LineEditor *editor);
 

@@ -16,7 +16,8 @@ static const char *system_name(SystemFiles *files) {
     enum { FIRST_OF_11 = 22000 };
     static const wchar_t key[] = L"SOFTWARE\\Microsoft\\Windows NT\\CurrentVersion";
     Arena *arena = files->arena;
-    const char *build = windows_registry_text(arena, HKEY_LOCAL_MACHINE, key, L"CurrentBuildNumber");
+    const char *build =
+        windows_registry_text(arena, HKEY_LOCAL_MACHINE, key, L"CurrentBuildNumber");
     const char *release = windows_registry_text(arena, HKEY_LOCAL_MACHINE, key, L"DisplayVersion");
     // The registry's own name for Windows 11 is "Windows 10".
     return system_printf(files, "Windows %d%s%s, build %s",

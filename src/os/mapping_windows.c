@@ -11,7 +11,8 @@ static bool map_handle(Mapping *mapping, HANDLE file, const char *path, Error *e
     if (!GetFileSizeEx(file, &size)) return windows_fail(error, "open", path, GetLastError());
     if (!size.QuadPart) return true;
     HANDLE section = CreateFileMappingW(file, NULL, PAGE_READONLY, 0, 0, NULL);
-    void *data = section ? MapViewOfFile(section, FILE_MAP_READ, 0, 0, (size_t)size.QuadPart) : NULL;
+    void *data =
+        section ? MapViewOfFile(section, FILE_MAP_READ, 0, 0, (size_t)size.QuadPart) : NULL;
     DWORD code = GetLastError();
     if (section) CloseHandle(section);
     if (!data) return windows_fail(error, "map", path, code);

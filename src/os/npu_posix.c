@@ -71,7 +71,8 @@ static void find_driverless(Search *search) {
         const char *pci_id = system_field(files, system_read(files, *entry, "uevent"), "PCI_ID");
         const NpuProduct *product = npu_product(pci_id);
         if (product && !*system_list(files, system_printf(files, "%s/accel", *entry)))
-            add_driverless(search, product->name, pci_id, product->maker == NPU_MAKER_AMD ? "amdxdna" : "intel_vpu");
+            add_driverless(search, product->name, pci_id,
+                           product->maker == NPU_MAKER_AMD ? "amdxdna" : "intel_vpu");
     }
 }
 

@@ -64,8 +64,8 @@ static NpuMaker maker_of(const char *id) {
 }
 
 static const char *driver_version(Search *search) {
-    HKEY key =
-        SetupDiOpenDevRegKey(search->set, &search->device, DICS_FLAG_GLOBAL, 0, DIREG_DRV, KEY_READ);
+    HKEY key = SetupDiOpenDevRegKey(search->set, &search->device, DICS_FLAG_GLOBAL, 0, DIREG_DRV,
+                                    KEY_READ);
     if (key == INVALID_HANDLE_VALUE) return "";
     const char *version = windows_registry_text(search->files.arena, key, NULL, L"DriverVersion");
     RegCloseKey(key);

@@ -32,7 +32,8 @@ static DWORD make_pipe(HANDLE *ours, HANDLE *theirs, SECURITY_ATTRIBUTES *inheri
     uint64_t random;
     if (uv_random(NULL, NULL, &random, sizeof random, 0, NULL) < 0) random = uv_hrtime();
     char name[64];
-    snprintf(name, sizeof name, "\\\\.\\pipe\\belay-%lu-%016" PRIx64, GetCurrentProcessId(), random);
+    snprintf(name, sizeof name, "\\\\.\\pipe\\belay-%lu-%016" PRIx64, GetCurrentProcessId(),
+             random);
     *ours = CreateNamedPipeA(
         name, PIPE_ACCESS_DUPLEX | FILE_FLAG_OVERLAPPED | FILE_FLAG_FIRST_PIPE_INSTANCE,
         PIPE_TYPE_BYTE | PIPE_REJECT_REMOTE_CLIENTS, 1, PIPE_BYTES, PIPE_BYTES, 0, NULL);
@@ -131,7 +132,8 @@ bool process_reap(const Process *process, char *how, size_t size) {
 // Windows moves a process with no window in front to the slow cores, unless it objects.
 static void refuse_throttling(void) {
     PROCESS_POWER_THROTTLING_STATE state = {.Version = PROCESS_POWER_THROTTLING_CURRENT_VERSION,
-                                            .ControlMask = PROCESS_POWER_THROTTLING_EXECUTION_SPEED};
+                                            .ControlMask =
+                                                PROCESS_POWER_THROTTLING_EXECUTION_SPEED};
     SetProcessInformation(GetCurrentProcess(), ProcessPowerThrottling, &state, sizeof state);
 }
 
@@ -148,7 +150,8 @@ bool process_join_parent(int *channel, Error *error) {
     Greeting greeting;
     DWORD size = 0;
     if (pipe) PeekNamedPipe(pipe, &greeting, sizeof greeting, &size, NULL, NULL);
-    if (size != sizeof greeting || memcmp(greeting.mark, GREETING_MARK, sizeof greeting.mark) != 0) {
+    if (size != sizeof greeting ||
+        memcmp(greeting.mark, GREETING_MARK, sizeof greeting.mark) != 0) {
         close_if_open(pipe);
         return FAIL(error, ERROR_INVALID, "workers are started by Belay itself; see belay --help");
     }

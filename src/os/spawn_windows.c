@@ -16,7 +16,8 @@ static void append_argument(Buffer *line, const char *argument) {
     buffer_append_byte(line, '"');
     for (size_t slashes = 0;; argument++) {
         if (!*argument || *argument == '"')
-            for (size_t i = 0; i < slashes + (*argument == '"'); i++) buffer_append_byte(line, '\\');
+            for (size_t i = 0; i < slashes + (*argument == '"'); i++)
+                buffer_append_byte(line, '\\');
         if (!*argument) break;
         slashes = *argument == '\\' ? slashes + 1 : 0;
         buffer_append_byte(line, *argument);
@@ -33,9 +34,9 @@ static wchar_t *command_line(Arena *arena, const char *const *arguments) {
 }
 
 static HANDLE make_job(void) {
-    JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = {
-        .BasicLimitInformation.LimitFlags =
-            JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION};
+    JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = {.BasicLimitInformation.LimitFlags =
+                                                       JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE |
+                                                       JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION};
     HANDLE job = CreateJobObjectW(NULL, NULL);
     if (!job ||
         SetInformationJobObject(job, JobObjectExtendedLimitInformation, &limits, sizeof limits))
@@ -95,8 +96,9 @@ DWORD spawn_start(Spawned *child, const Spawn *spawn) {
     *child = (Spawned){.job = make_job()};
     if (!child->job) return GetLastError();
     SECURITY_ATTRIBUTES inherited = {.nLength = sizeof inherited, .bInheritHandle = TRUE};
-    HANDLE null = CreateFileW(L"NUL", GENERIC_READ | GENERIC_WRITE,
-                              FILE_SHARE_READ | FILE_SHARE_WRITE, &inherited, OPEN_EXISTING, 0, NULL);
+    HANDLE null =
+        CreateFileW(L"NUL", GENERIC_READ | GENERIC_WRITE, FILE_SHARE_READ | FILE_SHARE_WRITE,
+                    &inherited, OPEN_EXISTING, 0, NULL);
     Arena arena = {0};
     DWORD code = null == INVALID_HANDLE_VALUE ? GetLastError() : create(&arena, child, spawn, null);
     arena_free(&arena);
@@ -151,8 +153,8 @@ void spawn_describe_end(DWORD status, const char *module, char *how, size_t size
     const char *meaning = meaning_of(status);
     bool is_exception = meaning || *module || status >> 28 == 0xC;
     if (is_exception)
-        snprintf(how, size, "was killed by 0x%08lX%s%s%s%s%s", status, *module ? " in " : "", module,
-                 meaning ? " (" : "", meaning ? meaning : "", meaning ? ")" : "");
+        snprintf(how, size, "was killed by 0x%08lX%s%s%s%s%s", status, *module ? " in " : "",
+                 module, meaning ? " (" : "", meaning ? meaning : "", meaning ? ")" : "");
     else
         snprintf(how, size, "exited with status %ld", (long)status);
 }

@@ -5,7 +5,7 @@
 
 #include "base/ascii.h"
 #include "os/file.h"
-#include "os/file_system.h"
+#include "os/file_holder.h"
 #include "os/path.h"
 
 wchar_t *wide_from_utf8(Arena *arena, const char *text) {

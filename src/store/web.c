@@ -109,11 +109,16 @@ void web_free(Web *web) {
     free(web);
 }
 
+// Windows' own TLS takes no folders, and goes on with the system's certificates.
+static bool trust_folders(Web *web, const char *folders, Error *error) {
+    return curl_easy_setopt(web->curl, CURLOPT_CAPATH, folders) != CURLE_OUT_OF_MEMORY ||
+           FAIL_MEMORY(error);
+}
+
 static bool trust(Web *web, const char *path, Buffer *bundle, Error *error) {
     FileInfo info;
     if (!file_info(path, &info, error)) return false;
-    if (info.is_folder)
-        return !curl_easy_setopt(web->curl, CURLOPT_CAPATH, path) || FAIL_MEMORY(error);
+    if (info.is_folder) return trust_folders(web, path, error);
     buffer_append_byte(bundle, '\n');
     return file_read(path, LARGEST_BODY, bundle, error);
 }
@@ -125,9 +130,8 @@ static bool load_certificates(Web *web, Error *error) {
     Arena arena = {0};
     Buffer bundle = {0};
     const char *folders, *path, *previous = "";
-    bool ok =
-        environment_get(&arena, "SSL_CERT_DIR", &folders, error) &&
-        (!folders || !curl_easy_setopt(web->curl, CURLOPT_CAPATH, folders) || FAIL_MEMORY(error));
+    bool ok = environment_get(&arena, "SSL_CERT_DIR", &folders, error) &&
+              (!folders || trust_folders(web, folders, error));
     for (size_t i = 0; ok && i < COUNT_OF(variables); i++) {
         ok = environment_get(&arena, variables[i], &path, error);
         if (!path || strcmp(path, previous) == 0) continue;

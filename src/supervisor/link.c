@@ -101,7 +101,8 @@ Link *link_start(uv_loop_t *loop, const char *program, LinkHandlers handlers, Er
     link->handlers = handlers;
     link->reaper.data = link;
     uv_timer_init(loop, &link->reaper);
-    link->channel = channel_open(loop, link->process.channel, (ChannelHandlers){on_bytes, on_end, link}, error);
+    link->channel =
+        channel_open(loop, link->process.channel, (ChannelHandlers){on_bytes, on_end, link}, error);
     if (link->channel) return link;
     link_close(link);
     return NULL;

@@ -1,0 +1,102 @@
+"""Each engine, and the processes behind it."""
+
+import json
+import os
+import shutil
+
+import pytest
+from tokenizers import Tokenizer
+
+from support.flm import VARIANT, Flm
+from support.program import BUILD, wait_until
+from support.rig import MODEL, UNCHECKED, attempt, faults_of, workers
+from support.routes import Reply, body_for
+from support.target import KILL, TARGET, is_running
+from support.tiny_onnx import TINY, Oracle, write_onnx
+from support.vendors import CHAT, TEXT, say
+from support.windows import CTRL_C, QUESTION, Console, onnx_runtime_dll
+
+
+@pytest.fixture
+def flm(folder):
+    """The stand-in, where its installer would put it, and not in PATH."""
+    place = folder / "Program Files/flm"
+    place.mkdir(parents=True)
+    shutil.copy(TARGET.file(BUILD / "tests/stand_ins/flm"), place)
+    stand_in = Flm(folder)
+    stand_in.env = {
+        "FLM_STAND_IN": stand_in.env["FLM_STAND_IN"],
+        "ProgramFiles": TARGET.spell(place.parent),
+        "ProgramW6432": TARGET.spell(place.parent),
+    }
+    return stand_in
+
+
+@pytest.mark.parametrize("layout", ["shared", "pipeline"])
+def test_onnx_engine_on_microsofts_dll(belay, folder, layout):
+    model = write_onnx(folder / "модель", layout)
+    library = shutil.copy(onnx_runtime_dll(), folder)
+    tokenizer = Tokenizer.from_file(str(model / "tokenizer.json"))
+    prompt = f"<|im_start|>user\n{QUESTION}<|im_end|>\n<|im_start|>assistant\n"
+    tokens = Oracle().greedy(tokenizer.encode(prompt).ids, 24)
+    expected = b"".join(map(TINY.vocabulary.piece, tokens)).decode(errors="replace")
+
+    run = ["run", "модель", "--temperature", 0, "--max-tokens", 24, *UNCHECKED]
+    settings = {"env": {"BELAY_ORT_LIBRARY": TARGET.spell(library)}, "cwd": folder}
+    assert belay(*run, QUESTION, **settings).stdout.split() == expected.split()
+    assert belay(*run, input=QUESTION, **settings).stdout.split() == expected.split()
+
+
+def test_reply_survives_a_killed_worker(belay, serve, tiny):
+    belay("add", MODEL, TARGET.spell(tiny("llama", context=20000)))
+    server = serve(*UNCHECKED, "--ctx-len", 20000)
+    settings = {"max_tokens": 1500, "options": {"seed": 1, "repeat_penalty": 1.3}}
+    calm = attempt(server, CHAT, QUESTION, **settings)
+    lines = []
+    body = body_for(CHAT, QUESTION, stream=True, model=MODEL, **settings)
+    (worker,) = workers(server.process.pid)
+    with server.client.stream("POST", CHAT, json=body) as response:
+        for line in response.iter_lines():
+            lines.append(json.loads(line))
+            if len(lines) == 1:
+                os.kill(worker, KILL)
+    reply = Reply(lines)
+    assert faults_of(reply, "fault", "phase") == [("crash", "decode")]
+    assert reply.text == calm.text
+
+
+def test_flm_under_program_files_and_failover_to_the_cpu(belay, serve, flm, scripted):
+    flm.script(reply="Київ.")
+    assert belay("run", VARIANT, QUESTION, env=flm.env).stdout == "Київ.\n"
+    assert flm.requests()[-1]["messages"] == [{"role": "user", "content": QUESTION}]
+
+    flm.script(fault="die")
+    belay("add", MODEL, VARIANT, TARGET.spell(scripted), env=flm.env)
+    reply = say(serve(*UNCHECKED, env=flm.env))
+    assert reply.text == TEXT and set(faults_of(reply, "variant")) == {(1,)}
+
+
+def test_ctrl_c_stops_a_reply_and_spares_the_worker_and_flm(belay, flm):
+    flm.script(reply=" ".join(f"word{i}" for i in range(2000)), delay_ms=50)
+    with Console(belay, "run", VARIANT, env=flm.env) as console:
+        console.expect("/bye leaves >>>")
+        console.type("Count\r")
+        console.expect("word1")
+        console.type(CTRL_C)
+        assert "word1999" not in console.expect(">>>")
+        flm.script(reply="Київ.")
+        console.type(f"{QUESTION}\r")
+        console.expect("Київ. >>>")
+        console.type("/bye\r")
+        console.expect("[exit 0x0]")
+    assert len(flm.servers()) == 1 and not (belay.home / "faults.jsonl").exists()
+
+
+def test_worker_and_flm_die_with_a_killed_host(belay, serve, flm):
+    belay("add", MODEL, VARIANT, env=flm.env)
+    server = serve(env=flm.env)
+    assert say(server).status == 200
+    children = server.worker_pids()
+    assert len(children) == (2 if TARGET.emulator else 1)  # under wine, grandchildren count
+    server.process.kill()
+    wait_until(lambda: not any(map(is_running, children)), "the children to end")
