@@ -1,7 +1,6 @@
 """Holds an exported folder, as Belay serves it, to the unsplit model in transformers."""
 
 import json
-import os
 from functools import cache
 from pydoc_data.topics import topics
 
@@ -42,7 +41,8 @@ class Unsplit:
         """Of what follows each of the last `rows` tokens."""
         import torch
 
-        kept = len(os.path.commonprefix([self._cached, tokens[:-rows]]))
+        kept = min(len(self._cached), len(tokens) - rows)
+        kept = next((i for i in range(kept) if self._cached[i] != tokens[i]), kept)
         if kept < len(self._cached):
             self._cache.crop(kept - len(self._cached))
         self._cached = tokens
