@@ -32,6 +32,7 @@ typedef struct {
     ROW(show)         \
     ROW(ps)           \
     ROW(remove)       \
+    ROW(setup)        \
     ROW(validate)     \
     ROW(tokenize)     \
     ROW(perplexity)   \

@@ -14,15 +14,6 @@ typedef struct {
 
 bool machine_describe(Arena *arena, const char *root, Machine *machine, Error *error);
 
-// Other programs' files, which are looked for and never loaded or run. NULL if there is none.
-typedef struct {
-    const char *onnx_runtime;
-    const char *missing_onnx_runtime; // what BELAY_ORT_LIBRARY names, if that is no file
-    const char *flm;
-} Runtimes;
-
-bool machine_find_runtimes(Arena *arena, const char *root, Runtimes *runtimes, Error *error);
-
 // Who and where the user is, in each form that the system knows.
 typedef struct {
     const char *folders[2]; // the user's home

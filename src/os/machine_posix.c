@@ -1,11 +1,9 @@
 #include "os/machine.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 #include <uv.h>
 
 #include "os/environment.h"
-#include "os/file.h"
 #include "os/system_file.h"
 
 static const char *cpu_name(SystemFiles *files, const char *cpuinfo) {
@@ -66,55 +64,6 @@ static const char *variable(SystemFiles *files, const char *name) {
     Error error;
     files->failed |= !environment_get(files->arena, name, &value, &error);
     return value ? value : "";
-}
-
-static bool is_file(const char *path) {
-    FileInfo info;
-    Error ignored;
-    return file_info(path, &info, &ignored) && !info.is_folder;
-}
-
-static const char *onnx_runtime_in(SystemFiles *files, const char *folder) {
-    for (const char *const *entry = system_list(files, folder); *entry; entry++)
-        if (slice_starts_with(slice_of(path_name(*entry)), slice_of("libonnxruntime.so")) &&
-            is_file(system_printf(files, "%s%s", files->root, *entry)))
-            return *entry;
-    return NULL;
-}
-
-static const char *flm_in(SystemFiles *files, const char *folder) {
-    const char *path = system_printf(files, "%s/flm", folder);
-    const char *rooted = system_printf(files, "%s%s", files->root, path);
-    return is_file(rooted) && access(rooted, X_OK) == 0 ? path : NULL;
-}
-
-// Looks in each of the folders of a list such as PATH.
-static const char *search(SystemFiles *files, const char *folders,
-                          const char *(*look)(SystemFiles *files, const char *folder)) {
-    const char *found = NULL;
-    for (size_t size; *folders && !found; folders += size + (folders[size] == ':')) {
-        size = strcspn(folders, ":");
-        if (size) found = look(files, system_printf(files, "%.*s", (int)size, folders));
-    }
-    return found;
-}
-
-bool machine_find_runtimes(Arena *arena, const char *root, Runtimes *runtimes, Error *error) {
-    static const char usual[] = "/usr/local/lib:/usr/local/lib64:/usr/lib:/usr/lib64:"
-                                "/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:"
-                                "/opt/onnxruntime/lib";
-    SystemFiles files = {.arena = arena, .root = root};
-    *runtimes = (Runtimes){.flm = search(&files, variable(&files, "PATH"), flm_in)};
-    const char *named = variable(&files, "BELAY_ORT_LIBRARY");
-    const char *folders =
-        system_printf(&files, "%s:%s", variable(&files, "LD_LIBRARY_PATH"), usual);
-    if (!*named)
-        runtimes->onnx_runtime = search(&files, folders, onnx_runtime_in);
-    else if (is_file(system_printf(&files, "%s%s", root, named)))
-        runtimes->onnx_runtime = named;
-    else
-        runtimes->missing_onnx_runtime = named;
-    return !files.failed || FAIL_MEMORY(error);
 }
 
 bool machine_identify(Arena *arena, Identity *identity, Error *error) {

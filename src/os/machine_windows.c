@@ -6,9 +6,7 @@
 #include <uv.h>
 
 #include "os/environment.h"
-#include "os/file.h"
 #include "os/isa.h"
-#include "os/program.h"
 #include "os/system.h"
 #include "os/system_file.h"
 
@@ -61,18 +59,6 @@ static const char *variable(SystemFiles *files, const char *name) {
     Error error;
     files->failed |= !environment_get(files->arena, name, &value, &error);
     return value ? value : "";
-}
-
-bool machine_find_runtimes(Arena *arena, const char *root, Runtimes *runtimes, Error *error) {
-    (void)root;
-    *runtimes = (Runtimes){0};
-    const char *named;
-    if (!environment_get(arena, "BELAY_ORT_LIBRARY", &named, error)) return false;
-    if (named && file_exists(named))
-        runtimes->onnx_runtime = named;
-    else
-        runtimes->missing_onnx_runtime = named;
-    return program_find(arena, "flm", &runtimes->flm, error);
 }
 
 bool machine_identify(Arena *arena, Identity *identity, Error *error) {

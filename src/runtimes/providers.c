@@ -13,9 +13,8 @@ static const char *const amd_places[] = {
     NULL,
 };
 
-#define AMD_REMEDY                                                                       \
-    "install the release of AMD's Ryzen AI Software that the model was made for, or on " \
-    "Windows run `belay setup "
+#define AMD_ADVICE "install the release of AMD's Ryzen AI Software that the model was made for"
+#define AMD_REMEDY AMD_ADVICE ", or on Windows run `belay setup "
 
 const Provider providers[PROVIDER_COUNT] = {
     {
@@ -31,6 +30,7 @@ const Provider providers[PROVIDER_COUNT] = {
         .library = LIBRARY_FILE("onnxruntime_providers_qnn"),
         .package = "onnxruntime_qnn",
         .remedy = "run `belay setup qnn`",
+        .advice = "on a Snapdragon, use Belay's build for Arm",
     },
     {
         .id = PROVIDER_RYZENAI,
@@ -40,6 +40,7 @@ const Provider providers[PROVIDER_COUNT] = {
         .library = LIBRARY_FILE("onnxruntime_providers_ryzenai"),
         .places = amd_places,
         .remedy = AMD_REMEDY "ryzenai`",
+        .advice = AMD_ADVICE,
     },
     {
         .id = PROVIDER_VITISAI,
@@ -49,6 +50,7 @@ const Provider providers[PROVIDER_COUNT] = {
         .library = LIBRARY_FILE("onnxruntime_providers_vitisai"),
         .places = amd_places,
         .remedy = AMD_REMEDY "vitisai`",
+        .advice = AMD_ADVICE,
     },
     {
         .id = PROVIDER_OPENVINO,
@@ -59,6 +61,7 @@ const Provider providers[PROVIDER_COUNT] = {
         .built_in_part = LIBRARY_FILE("onnxruntime_providers_openvino"),
         .package = "onnxruntime_ep_openvino",
         .remedy = "run `belay setup openvino`",
+        .advice = "it runs only on Intel's processors",
     },
 };
 

@@ -22,6 +22,7 @@ typedef struct {
     const char *package;       // the maker's Python package that holds the library, or NULL
     const char *const *places; // where the maker's installer puts it, as patterns; ends with NULL
     const char *remedy;        // for when it is missing
+    const char *advice;        // for when `belay setup` cannot fetch it
 } Provider;
 
 extern const Provider providers[PROVIDER_COUNT];

@@ -16,6 +16,7 @@ bool npu_find_all(Arena *arena, const char *root, Npu **first, Error *error) {
     *first = NULL;
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (slice_is(slice_of(getenv("NPU")), known[i].name)) *first = &known[i];
+    if (*first) (*first)->state = NPU_USABLE;
     return true;
 }
 

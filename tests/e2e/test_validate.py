@@ -65,7 +65,6 @@ def test_the_machine(belay):
     assert 1 <= machine["cpu"]["cores"] <= os.cpu_count()
     assert os.uname().release in machine["os"]
     assert machine["memory"]["total"] == os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
-    assert "only the cpu engine" in machine["why_no_npu"]
     assert ("no NPU was found" in machine["why_no_npu"]) == (not machine["npus"])
     assert machine["why_no_npu"] in belay("validate").stdout
 
@@ -85,7 +84,7 @@ def test_runtimes_are_found_and_not_run(belay, tmp_path):
     library.write_text("not a library")
     result = belay("validate", "--json", env={"PATH": tmp_path, "BELAY_ORT_LIBRARY": library})
     runtimes = json.loads(result.stdout)["machine"]["runtimes"]
-    assert runtimes == {"onnxruntime": str(library), "flm": str(flm)}
+    assert runtimes == {"onnxruntime": str(library), "providers": {}, "flm": str(flm)}
     assert not (tmp_path / "ran").exists()
 
 

@@ -28,8 +28,6 @@ static int plant(void **state) {
     *state = tree;
     if (!tree) return -1;
     *tree = (Tree){.root = "/tmp/belay-tree-XXXXXX"};
-    const char *const variables[] = {"BELAY_ORT_LIBRARY", "LD_LIBRARY_PATH", "PATH"};
-    for (size_t i = 0; i < COUNT_OF(variables); i++) unsetenv(variables[i]);
     return mkdtemp(tree->root) ? chmod(tree->root, 0755) : -1;
 }
 
@@ -153,36 +151,6 @@ TREE_TEST(the_cpu_memory_and_system) {
     assert_string_equal(describe(tree).instruction_sets, "asimd asimddp i8mm");
 }
 
-static Runtimes runtimes_of(Tree *tree) {
-    Runtimes runtimes;
-    assert_true(machine_find_runtimes(&tree->arena, tree->root, &runtimes, &tree->error));
-    return runtimes;
-}
-
-TREE_TEST(onnx_runtime_is_found_by_the_nearest_setting) {
-    put(tree, "/usr/lib/libonnxruntime_providers_shared.so", "");
-    assert_null(runtimes_of(tree).onnx_runtime);
-    put(tree, "/usr/lib/libonnxruntime.so.1", "");
-    assert_string_equal(runtimes_of(tree).onnx_runtime, "/usr/lib/libonnxruntime.so.1");
-    put(tree, "/b/libonnxruntime.so", "");
-    setenv("LD_LIBRARY_PATH", "/a::/b", 1);
-    assert_string_equal(runtimes_of(tree).onnx_runtime, "/b/libonnxruntime.so");
-    setenv("BELAY_ORT_LIBRARY", "/c/ort.so", 1);
-    assert_null(runtimes_of(tree).onnx_runtime);
-    assert_string_equal(runtimes_of(tree).missing_onnx_runtime, "/c/ort.so");
-    put(tree, "/c/ort.so", "");
-    assert_string_equal(runtimes_of(tree).onnx_runtime, "/c/ort.so");
-}
-
-TREE_TEST(flm_is_a_program_on_the_path) {
-    setenv("PATH", "/a:/b:/c", 1);
-    put(tree, "/a/flm/file", "");
-    put(tree, "/b/flm", "");
-    assert_null(runtimes_of(tree).flm);
-    assert_int_equal(chmod(put(tree, "/c/flm", ""), 0755), 0);
-    assert_string_equal(runtimes_of(tree).flm, "/c/flm");
-}
-
 #define ON_A_TREE(name) cmocka_unit_test_setup_teardown(name, plant, fell)
 
 int main(void) {
@@ -194,8 +162,6 @@ int main(void) {
         ON_A_TREE(an_unknown_accelerator_is_listed_beside_a_known_one),
         ON_A_TREE(a_hexagon_from_no_driver_to_usable),
         ON_A_TREE(the_cpu_memory_and_system),
-        ON_A_TREE(onnx_runtime_is_found_by_the_nearest_setting),
-        ON_A_TREE(flm_is_a_program_on_the_path),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

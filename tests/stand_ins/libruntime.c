@@ -40,7 +40,12 @@ static const OrtEpDevice *device_list[COUNT_OF(devices)];
 static size_t device_count;
 static const char *appended = "";
 
-static OrtAllocator *device_allocator;
+// The sessions whose allocator was asked for, and what those have handed out.
+static struct {
+    const OrtSession *session;
+    const OrtAllocator *allocator;
+} mapped[8];
+static size_t mapped_count;
 static struct {
     const char *start;
     size_t size;
@@ -158,27 +163,41 @@ static OrtStatus *create_allocator(const OrtSession *session, const OrtMemoryInf
                                    OrtAllocator **allocator) {
     record("CreateAllocator");
     OrtStatus *status = real.CreateAllocator(session, kind, allocator);
-    if (!status) device_allocator = *allocator;
+    if (status || mapped_count == COUNT_OF(mapped)) return status;
+    mapped[mapped_count].session = session;
+    mapped[mapped_count++].allocator = *allocator;
     return status;
 }
 
 // A driver's pages are not clean.
 static OrtStatus *allocate(OrtAllocator *allocator, size_t size, void **data) {
     OrtStatus *status = real.AllocatorAlloc(allocator, size, data);
-    if (status || allocator != device_allocator || block_count == COUNT_OF(blocks)) return status;
+    bool is_mapped = false;
+    for (size_t i = 0; i < mapped_count; i++) is_mapped |= mapped[i].allocator == allocator;
+    if (status || !is_mapped || block_count == COUNT_OF(blocks)) return status;
     blocks[block_count].start = memset(*data, 0xFF, size);
     blocks[block_count++].size = size;
     return NULL;
 }
 
-static OrtStatus *wrap(const OrtMemoryInfo *kind, void *data, size_t size, const int64_t *shape,
-                       size_t rank, int type, OrtValue **value) {
-    bool is_reachable = !device_allocator || !size;
+static void check_reach(OrtValue *tensor, const char *name) {
+    void *data = NULL;
+    if (!tensor || real.GetTensorMutableData(tensor, &data) || !data) return;
     for (size_t i = 0; i < block_count; i++)
-        is_reachable |= (const char *)data >= blocks[i].start &&
-                        (const char *)data + size <= blocks[i].start + blocks[i].size;
-    if (!is_reachable) record("a tensor is out of the device's reach");
-    return real.CreateTensorWithDataAsOrtValue(kind, data, size, shape, rank, type, value);
+        if ((uintptr_t)data - (uintptr_t)blocks[i].start < blocks[i].size) return;
+    record("out of the device's reach\t%s", name);
+}
+
+static OrtStatus *run(OrtSession *session, const OrtRunOptions *options, OrtNames input_names,
+                      OrtValue *const *inputs, size_t input_count, OrtNames output_names,
+                      size_t output_count, OrtValue **outputs) {
+    for (size_t i = 0; i < mapped_count; i++) {
+        if (mapped[i].session != session) continue;
+        for (size_t j = 0; j < input_count; j++) check_reach(inputs[j], input_names[j]);
+        for (size_t j = 0; j < output_count; j++) check_reach(outputs[j], output_names[j]);
+    }
+    return real.Run(session, options, input_names, (const OrtValue *const *)inputs, input_count,
+                    output_names, output_count, outputs);
 }
 
 // The CPU provider has each node in a part of its own.
@@ -227,7 +246,7 @@ static const void *get_table(uint32_t version) {
     PLAY(ReleaseEnv, release_env);
     PLAY(CreateAllocator, create_allocator);
     PLAY(AllocatorAlloc, allocate);
-    PLAY(CreateTensorWithDataAsOrtValue, wrap);
+    PLAY(Run, run);
     PLAY(EpAssignedSubgraph_GetEpName, owner_of);
     // What lies past the end of an older table is no function of the runtime's.
 #define SPOIL(place, ...) table[place] = abort;

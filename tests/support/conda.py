@@ -9,15 +9,18 @@ import pytest
 from support import downloads
 
 
-def program(name, package):
-    """Skips the test if there is neither the program nor micromamba."""
-    if path := shutil.which(name):
-        return Path(path)
+def install(package):
+    """Returns its prefix. Skips the test if there is no micromamba."""
     prefix = downloads.CACHE / f"{package.partition('=')[0]}-programs"
     with downloads.lock(prefix.name):
-        if not (prefix / "bin" / name).exists():
+        if not any(prefix.glob(f"conda-meta/{package.partition('=')[0]}-*.json")):
             if not shutil.which("micromamba"):
-                pytest.skip(f"neither {name} nor micromamba, which would install it, is on PATH")
+                pytest.skip(f"micromamba, which would install {package}, is not on PATH")
             create = ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", package]
             subprocess.run(create, check=True)
-    return prefix / "bin" / name
+    return prefix
+
+
+def program(name, package):
+    path = shutil.which(name)
+    return Path(path) if path else install(package) / "bin" / name

@@ -10,7 +10,7 @@ static bool is_sound(const json_t *part) {
 // A machine that cannot serve would make every model look bad, so it tries none.
 static json_t *examine(const char *home, const Model *model, const Arguments *arguments,
                        Error *error) {
-    json_t *machine = examine_machine(error), *found = NULL;
+    json_t *machine = examine_machine(home, error), *found = NULL;
     bool tries_model = model->variant_count && is_sound(machine);
     if (tries_model) found = examine_model(home, model, arguments, error);
     if (!machine || (tries_model && !found)) {

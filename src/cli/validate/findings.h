@@ -6,7 +6,7 @@
 #include "store/model.h"
 
 // Both give an object whose "sound" says whether it passed. NULL means that it could not be tried.
-json_t *examine_machine(Error *error);
+json_t *examine_machine(const char *home, Error *error);
 json_t *examine_model(const char *home, const Model *model, const Arguments *arguments,
                       Error *error);
 

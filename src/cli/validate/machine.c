@@ -2,10 +2,10 @@
 #include "os/machine.h"
 #include "cli/validate/findings.h"
 #include "os/cpu.h"
+#include "os/environment.h"
 #include "os/isa.h"
-#include "os/npu.h"
-
-#define ONLY_CPU "this version of Belay has only the cpu engine"
+#include "runtimes/flm.h"
+#include "runtimes/search.h"
 
 // Leaves out what is not known.
 static json_t *put_known(json_t *object, const char *key, const char *text) {
@@ -42,41 +42,74 @@ static json_t *describe_npus(const Npu *npu) {
 }
 
 // Speaks of the NPU that is nearest to working.
-static json_t *why_no_npu(const Npu *first) {
+static json_t *why_no_npu(const Npu *first, const json_t *runtimes) {
     const Npu *best = first;
     for (const Npu *npu = first; npu; npu = npu->next)
         if (npu->state > best->state) best = npu;
-    if (!best) return json_line("no NPU was found; also, " ONLY_CPU);
+    if (!best) return json_line("no NPU was found");
     switch (best->state) {
     case NPU_NO_DRIVER:
-        return json_line("it has no driver: install or load %s, and its firmware; also, " ONLY_CPU,
-                         best->driver);
+        return json_line("it has no driver: install or load %s, and its firmware", best->driver);
     case NPU_STOPPED:
         return json_line("it is disabled or its driver has failed: see Device Manager");
     case NPU_NO_DEVICE_FILE:
-        return json_line("%s is missing: in a container, pass the device in; also, " ONLY_CPU,
-                         best->device_file);
+        return json_line("%s is missing: in a container, pass the device in", best->device_file);
     case NPU_NO_PERMISSION:
-        return json_line("you have no permission to use %s: join its group; also, " ONLY_CPU,
-                         best->device_file);
+        return json_line("you have no permission to use %s: join its group", best->device_file);
     case NPU_USABLE: break;
     }
-    return json_line(ONLY_CPU);
+    if (best->maker == NPU_MAKER_OTHER) return json_line("Belay has no provider for it");
+    bool has_provider = false;
+    for (size_t i = 0; i < PROVIDER_COUNT; i++)
+        has_provider |= providers[i].maker == best->maker &&
+                        json_member(json_member(runtimes, "providers"), providers[i].name);
+    bool can_run = json_member(runtimes, "onnxruntime") &&
+                   (has_provider || json_member(runtimes, "windows_ml"));
+    if (can_run || (best->maker == NPU_MAKER_AMD && json_member(runtimes, "flm")))
+        return json_string("");
+    return json_line("ONNX Runtime or its provider for this NPU is missing: run `belay setup`");
 }
 
-static json_t *describe_runtimes(const Runtimes *runtimes) {
-    json_t *found = put_known(json_object(), "onnxruntime", runtimes->onnx_runtime);
-    found = put_known(found, "onnxruntime_missing", runtimes->missing_onnx_runtime);
-    return put_known(found, "flm", runtimes->flm);
+static json_t *describe_providers(Arena *arena, const char *home, const char **amd, Error *error) {
+    json_t *found = json_object();
+    for (size_t i = 0; i < PROVIDER_COUNT; i++) {
+        const char *path;
+        if (!search_provider(arena, home, &providers[i], &path, error)) {
+            json_decref(found);
+            return NULL;
+        }
+        found = put_known(found, providers[i].name, path);
+        if (path && providers[i].maker == NPU_MAKER_AMD) *amd = path;
+    }
+    return found;
 }
 
-static json_t *describe(Arena *arena, Error *error) {
-    Machine machine;
-    Runtimes runtimes;
-    Npu *npus;
-    if (!machine_describe(arena, "", &machine, error) || !npu_find_all(arena, "", &npus, error) ||
-        !machine_find_runtimes(arena, "", &runtimes, error))
+static json_t *describe_runtimes(Arena *arena, const char *home, Error *error) {
+    const char *amd = NULL, *runtime, *missing = NULL, *catalog, *flm;
+    json_t *found =
+        json_put(json_object(), "providers", describe_providers(arena, home, &amd, error));
+    // Of its errors, this one alone is a finding.
+    bool ok = search_runtime(arena, home, amd, &runtime, error) ||
+              (error->code == ERROR_UNSUPPORTED &&
+               environment_get(arena, "BELAY_ORT_LIBRARY", &missing, error));
+    if (!ok || !search_catalog(arena, home, &catalog, error) || !flm_find(arena, &flm, error)) {
+        json_decref(found);
         return NULL;
+    }
+    found = put_known(found, "onnxruntime", runtime);
+    found = put_known(found, "onnxruntime_missing", missing);
+    found = put_known(put_known(found, "windows_ml", catalog), "flm", flm);
+    if (!found) error_out_of_memory(error);
+    return found;
+}
+
+static json_t *describe(Arena *arena, const char *home, Error *error) {
+    Machine machine;
+    Npu *npus;
+    if (!machine_describe(arena, "", &machine, error) || !npu_find_all(arena, "", &npus, error))
+        return NULL;
+    json_t *runtimes = describe_runtimes(arena, home, error);
+    if (!runtimes) return NULL;
     Error problem;
     Isa isa;
     const char *kernels = isa_choose(&isa, &problem) ? isa_name(isa) : NULL;
@@ -89,15 +122,15 @@ static json_t *describe(Arena *arena, Error *error) {
                   json_line("%s", machine.system), "cpu", put_known(cpu, "kernels", kernels),
                   "memory", "total", (json_int_t)machine.memory, "available",
                   (json_int_t)machine.available_memory, "npus", describe_npus(npus), "why_no_npu",
-                  why_no_npu(npus), "runtimes", describe_runtimes(&runtimes));
+                  why_no_npu(npus, runtimes), "runtimes", runtimes);
     found = put_known(found, "error", kernels ? NULL : problem.message);
     if (!found) error_out_of_memory(error);
     return found;
 }
 
-json_t *examine_machine(Error *error) {
+json_t *examine_machine(const char *home, Error *error) {
     Arena arena = {0};
-    json_t *found = describe(&arena, error);
+    json_t *found = describe(&arena, home, error);
     arena_free(&arena);
     return found;
 }

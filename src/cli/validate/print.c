@@ -56,9 +56,17 @@ static void add_runtimes(Table *table, const json_t *runtimes) {
     const char *onnx = text_member(runtimes, "onnxruntime"), *flm = text_member(runtimes, "flm");
     const char *missing = text_member(runtimes, "onnxruntime_missing");
     Buffer text = {0};
-    buffer_printf(&text, "%s%s%s", *onnx ? onnx : "not found",
-                  *missing ? " where BELAY_ORT_LIBRARY says: " : "", missing);
+    if (*missing)
+        buffer_printf(&text, "not found where BELAY_ORT_LIBRARY says: %s", missing);
+    else
+        buffer_append_text(&text, *onnx ? onnx : "not found; `belay setup` fetches it");
     add_built_pair(table, "ONNX Runtime", &text);
+    const char *name, *catalog = text_member(runtimes, "windows_ml");
+    json_t *path;
+    json_object_foreach(json_member(runtimes, "providers"), name, path) {
+        add_pair(table, name, json_string_value(path));
+    }
+    if (*catalog) add_pair(table, "Windows ML", catalog);
     add_pair(table, "FastFlowLM", *flm ? flm : "not found");
 }
 
@@ -74,7 +82,8 @@ static void add_machine(Table *table, const json_t *findings) {
                   amount_of_bytes((double)integer_member(memory, "available")).text);
     add_built_pair(table, "memory", &text);
     for (size_t i = 0; i < json_array_size(npus); i++) add_npu(table, json_array_get(npus, i));
-    add_pair(table, "NPU not in use", text_member(machine, "why_no_npu"));
+    const char *obstacle = text_member(machine, "why_no_npu");
+    if (*obstacle) add_pair(table, "NPU not in use", obstacle);
     add_runtimes(table, json_member(machine, "runtimes"));
 }
 

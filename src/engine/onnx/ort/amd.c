@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "engine/onnx/ort/attach.h"
 #include "os/environment.h"
-#include "os/library.h"
 #include "os/path.h"
 #include "os/program.h"
 #include "os/target.h"
@@ -68,9 +67,7 @@ bool attach_ryzenai(Attachment *attachment, Error *error) {
     Plugin *plugin = attachment->plugin;
     const OrtEpDevice *device;
     if (!find_npu(attachment, &device, error)) return false;
-    Library *library = library_open(plugin->path, error);
-    if (!library) return false;
-    plugin->shut_down = library_function(library, "RyzenAI_Shutdown");
+    plugin->shut_down = library_function(plugin->library, "RyzenAI_Shutdown");
     attachment->devices = ryzenai_devices(attachment->wishes);
     attachment->needs_device_memory = true;
     set_power(attachment);
@@ -103,8 +100,7 @@ static bool add_asked_operators(Attachment *attachment, Error *error) {
         {"onnxruntime_vitis_ai_custom_ops.", LIBRARY_FILE("onnxruntime_vitis_ai_custom_ops")},
         {"onnx_custom_ops.", LIBRARY_FILE("onnx_custom_ops")},
     };
-    Slice asked = slice_of(attachment->wishes->library);
-    if (ascii_starts_with(asked, "lib")) asked = slice_from(asked, 3);
+    Slice asked = without_lib(attachment->wishes->library);
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         const char *plugin = attachment->plugin->path, *path;
         if (!ascii_starts_with(asked, known[i].stem)) continue;

@@ -6,14 +6,17 @@ bool plugin_register(Attachment *attachment, Error *error) {
     const Ort *ort = attachment->ort;
     const Provider *provider = attachment->wishes->provider;
     Plugin *plugin = attachment->plugin;
-    if (plugin->is_registered) return true;
+    if (plugin->library) return true;
     const NativeChar *path = path_native(attachment->arena, plugin->path, error);
     if (!path) return false;
-    plugin->is_registered = ORT_CALL(ort, error, RegisterExecutionProviderLibrary, ort->env,
-                                     provider->runtime_name, path);
-    return plugin->is_registered ||
-           FAIL(error, ERROR_UNSUPPORTED, "the %s provider cannot be loaded from %s (%.500s); %s",
-                provider->name, plugin->path, error->message, provider->remedy);
+    if (!ORT_CALL(ort, error, RegisterExecutionProviderLibrary, ort->env, provider->runtime_name,
+                  path))
+        return FAIL(error, ERROR_UNSUPPORTED,
+                    "the %s provider cannot be loaded from %s (%.500s); %s", provider->name,
+                    plugin->path, error->message, provider->remedy);
+    // On Windows this lets it find its neighbours. Any sooner, and it would start without its host.
+    plugin->library = library_open(plugin->path, error);
+    return plugin->library;
 }
 
 bool device_is_hardware(const Ort *ort, const OrtEpDevice *device, const void *wanted) {

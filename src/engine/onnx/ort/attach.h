@@ -3,12 +3,13 @@
 
 #include "engine/onnx/ort/audit.h"
 #include "engine/onnx/ort/wishes.h"
+#include "os/library.h"
 #include "protocol/load.h"
 
 // A provider's library. The runtime lets it be registered only once.
 typedef struct {
     const char *path;
-    bool is_registered;
+    Library *library;        // once it is registered
     const char *version;     // or NULL
     void (*shut_down)(void); // to call once its sessions are gone, or NULL
 } Plugin;

@@ -107,6 +107,7 @@ Graph *graph_open(Backend *backend, const GraphSettings *settings, Error *error)
     Graph *graph = calloc(1, sizeof *graph);
     if (!graph) return error_out_of_memory(error), NULL;
     graph->ort = &backend->ort;
+    graph->all = &backend->graphs;
     Wishes wishes;
     bool ok = wishes_read(&wishes, settings->session_options, settings->run_options, error) &&
               load_graph(backend, graph, settings, &wishes, error);

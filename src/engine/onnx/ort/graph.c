@@ -114,6 +114,14 @@ static bool size_in_bytes(const Port *port, size_t *bytes) {
     return ok;
 }
 
+// The stages of a pipeline share a cache, which one of them has allocated.
+static bool is_reachable(const Graph *graph, const void *data) {
+    if (!graph->memory.device) return true;
+    for (const Graph *owner = *graph->all; owner; owner = owner->next)
+        if (memory_holds(&owner->memory, data)) return true;
+    return false;
+}
+
 static bool make_room(Memory *memory, Copy *copy, size_t size, Error *error) {
     if (size <= copy->capacity) return true;
     // A mask grows with every token.
@@ -132,7 +140,7 @@ static bool wrap(Graph *graph, size_t slot, const Binding *binding, Error *error
         return FAIL(error, ERROR_UNSUPPORTED,
                     "the graph's %s has a type or shape that Belay cannot feed", port->name);
     Copy *copy = &graph->copies[slot];
-    copy->size = memory_is_reachable(&graph->memory, binding->data) ? 0 : bytes;
+    copy->size = is_reachable(graph, binding->data) ? 0 : bytes;
     if (!make_room(&graph->memory, copy, copy->size, error)) return false;
     if (copy->size && slot < graph->signature.input_count) memcpy(copy->data, binding->data, bytes);
     return ORT_CALL(graph->ort, error, CreateTensorWithDataAsOrtValue, graph->ort->cpu_memory,

@@ -6,7 +6,7 @@
 #include "engine/onnx/ort/memory.h"
 
 struct Graph {
-    Graph *next;
+    Graph *next, *const *all; // of the backend
     const Ort *ort;
     OrtSession *session;
     OrtRunOptions *run_options;

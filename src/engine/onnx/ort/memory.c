@@ -62,8 +62,8 @@ void memory_release(Memory *memory, void *data) {
     free(block);
 }
 
-bool memory_is_reachable(const Memory *memory, const void *data) {
-    if (!memory->device) return true;
+bool memory_holds(const Memory *memory, const void *data) {
+    if (!memory->device) return false;
     for (const Block *block = memory->blocks; block; block = block->next)
         if ((uintptr_t)data - (uintptr_t)block->data < block->size) return true;
     return false;

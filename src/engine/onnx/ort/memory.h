@@ -21,4 +21,5 @@ void memory_close(Memory *memory);
 void *memory_allocate(Memory *memory, size_t size, Error *error);
 // `data` may be NULL.
 void memory_release(Memory *memory, void *data);
-bool memory_is_reachable(const Memory *memory, const void *data);
+// Whether this is the device's memory, and was handed out here.
+bool memory_holds(const Memory *memory, const void *data);

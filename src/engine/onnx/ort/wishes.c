@@ -141,6 +141,11 @@ static const char *file_name(const json_t *path) {
     return name && *name ? name : NULL;
 }
 
+Slice without_lib(const char *library) {
+    Slice name = slice_of(library);
+    return ascii_starts_with(name, "lib") ? slice_from(name, 3) : name;
+}
+
 // Takes the first provider that Belay has. Each entry is an object whose one key is a name.
 static bool choose_provider(Wishes *wishes, const json_t *list, const json_t **options,
                             Error *error) {
@@ -185,6 +190,8 @@ bool wishes_read(Wishes *wishes, const json_t *session_options, const json_t *ru
     wishes->wants_cache = json_member(options, "cache_dir");
     wishes->device = json_string_value(
         json_member(json_member(options, "device_filtering_options"), "hardware_device_type"));
+    if (ascii_starts_with(without_lib(file_name(json_member(options, "backend_path"))), "QnnGpu."))
+        wishes->device = "gpu";
     const Provider *provider = wishes->provider;
     return copy_options(wishes->options, options, provider, is_option, error) &&
            copy_options(wishes->entries, session_options, provider, is_entry, error) &&

@@ -24,6 +24,9 @@ bool wishes_read(Wishes *wishes, const json_t *session_options, const json_t *ru
                  Error *error);
 void wishes_free(Wishes *wishes);
 
+// A library's file name without any "lib" in front. `library` may be NULL.
+Slice without_lib(const char *library);
+
 // "" if there is no such option.
 const char *option_get(const json_t *options, const char *key);
 bool option_set(json_t *options, const char *key, const char *value, Error *error);
