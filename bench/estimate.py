@@ -1,0 +1,218 @@
+"""Estimate the kernels' multiply-adds per cycle with llvm-mca, and look for spills.
+
+The figures come from LLVM's models of the cores, with every load served by the first-level cache.
+They are estimates, not measurements. docs/kernels.md explains them.
+"""
+
+import argparse
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from loops import JUMP, Loop, ToolError, disassemble, find_loops, run_llvm
+
+SOURCES = Path(__file__).resolve().parent.parent / "src" / "kernels"
+
+
+class Core(NamedTuple):
+    """A column of the table: an instruction set on one of LLVM's models."""
+
+    isa: str
+    name: str
+    triple: str
+    model: str
+    folders: tuple[str, ...]  # of src/kernels; the first that has a kernel serves it
+
+
+CORES = [
+    Core("avx2", "Zen 3", "x86_64", "znver3", ("avx2",)),
+    Core("avx-vnni", "Alder Lake", "x86_64", "alderlake", ("avx_vnni", "avx2")),
+    Core("avx512", "Zen 4", "x86_64", "znver4", ("avx512",)),
+    Core("dotprod", "Oryon", "aarch64", "oryon-1", ("dotprod", "neon")),
+    Core("dotprod", "Neoverse V2", "aarch64", "neoverse-v2", ("dotprod", "neon")),
+    Core("i8mm", "Oryon", "aarch64", "oryon-1", ("i8mm", "dotprod", "neon")),
+    Core("i8mm", "Neoverse V2", "aarch64", "neoverse-v2", ("i8mm", "dotprod", "neon")),
+]
+
+# The Oryon model lacks these, so each is priced as its nearest kin.
+ORYON_STAND_INS = [
+    (r"^(sdot .*)\.4b\[\d\]$", r"\1.16b"),
+    (r"^scvtf (v.*)", r"frintn \1"),
+    (r"^prfu?m \w+,", "ldur xzr,"),
+]
+
+# Columns in a block, and how many float multiply-adds fold it into an output.
+QUANTIZED_TYPES = {
+    "Q4_0": (32, 1),
+    "Q4_1": (32, 2),
+    "Q5_0": (32, 1),
+    "Q5_1": (32, 2),
+    "Q8_0": (32, 1),
+    "IQ4_NL": (32, 1),
+    "MXFP4": (32, 1),
+    "Q2_K": (256, 2),
+    "Q3_K": (256, 1),
+    "Q4_K": (256, 2),
+    "Q5_K": (256, 2),
+    "Q6_K": (256, 1),
+    "IQ4_XS": (256, 1),
+}
+WIDENING = {"F16": r"fcvtl|vcvtph2ps", "BF16": r"zip1|vpslld", "F32": r""}
+KERNELS = [
+    *(f"{name}, {use}" for use in ("prefill", "decode") for name in [*QUANTIZED_TYPES, *WIDENING]),
+    "Attention, F16",
+    "Attention, F32",
+]
+
+FLOAT_PRODUCTS = {
+    r"fml[as] v\d+\.4s": 4,
+    r"vfn?madd\d+ps .*%ymm\d+$": 8,
+    r"vfn?madd\d+ps .*%zmm\d+$": 16,
+}
+BYTE_PRODUCTS = {
+    r"sdot ": 16,
+    r"smmla ": 32,
+    r"(\{vex\} )?vp(dpbusd|maddubsw) .*%ymm\d+$": 32,
+    r"vpdpbusd .*%zmm\d+$": 64,
+}
+
+
+class InnerLoop(NamedTuple):
+    """One trip round a loop that multiplies, with any loop inside it written out."""
+
+    kernel: str
+    code: list[str]
+    multiply_adds: int
+    spills: list[str]
+
+
+def count(products: dict[str, int], code: list[str]) -> int:
+    return sum(n for text in code for pattern, n in products.items() if re.match(pattern, text))
+
+
+def quantized_loop(loop: Loop, name: str, use: str) -> InnerLoop:
+    """A trip is a block. Only the products that the result needs count as work."""
+    columns, folds = QUANTIZED_TYPES[name]
+    work = count(FLOAT_PRODUCTS, loop.code) // folds * columns
+    code = loop.code
+    for groups in loop.inside:
+        left = work - count(BYTE_PRODUCTS, loop.code)
+        code = groups.code * round(left / count(BYTE_PRODUCTS, groups.code)) + code
+    spills = [spill for part in loop.inside or [loop] for spill in part.spills]
+    return InnerLoop(f"{name}, {use}", code, work, spills)
+
+
+def float_loop(loop: Loop, is_attention: bool) -> InnerLoop:
+    """One function serves every type, so the loop's own code tells which it is for."""
+    text = "\n".join(loop.code)
+    name = next(name for name, widens in WIDENING.items() if re.search(widens, text))
+    use = "decode" if re.search("prefetch|prfm", text) else "prefill"
+    kernel = f"Attention, {name}" if is_attention else f"{name}, {use}"
+    return InnerLoop(kernel, loop.code, count(FLOAT_PRODUCTS, loop.code), loop.spills)
+
+
+def inner_loops(function: str, code: dict[int, str]) -> Iterator[InnerLoop]:
+    quantized = re.match(r"(tile|vector)_(\w+)", function)
+    if not quantized and not re.search("matmul_float|combine", function):
+        return
+    for loop in (loop for outer in find_loops(code) for loop in outer.walk()):
+        if not count(FLOAT_PRODUCTS, loop.code):
+            continue
+        if quantized:
+            use = "prefill" if quantized[1] == "tile" else "decode"
+            yield quantized_loop(loop, quantized[2], use)
+        elif not loop.inside:
+            yield float_loop(loop, "combine" in function)
+
+
+def read_builds(builds: list[Path]) -> dict[str, list[InnerLoop]]:
+    """The inner loops of each folder of src/kernels that one of the builds has compiled."""
+    folders: dict[str, list[InnerLoop]] = {}
+    for build in builds:
+        for source in sorted(SOURCES.glob("*/*.c")):
+            objects = build / "CMakeFiles/belay_worker.dir/src/kernels" / source.parent.name
+            for path in (objects / f"{source.name}.{suffix}" for suffix in ("o", "obj")):
+                for function, code in disassemble(path) if path.exists() else ():
+                    folders.setdefault(source.parent.name, []).extend(inner_loops(function, code))
+    return folders
+
+
+def loops_for(core: Core, kernel: str, folders: dict[str, list[InnerLoop]]) -> list[InnerLoop]:
+    for folder in core.folders:
+        if loops := [loop for loop in folders.get(folder, []) if loop.kernel == kernel]:
+            return loops
+    raise ToolError(f"{core.isa} has no inner loop for {kernel}; is this a release build?")
+
+
+def rate(loop: InnerLoop, core: Core) -> float:
+    lines = [re.sub(r"0x\w+$", ".", text) if JUMP.match(text) else text for text in loop.code]
+    for missing, kin in ORYON_STAND_INS if core.model == "oryon-1" else ():
+        lines = [re.sub(missing, kin, text) for text in lines]
+    trips = max(20, 20_000 // len(lines))
+    report = run_llvm(
+        "llvm-mca",
+        f"-mtriple={core.triple}",
+        f"-mcpu={core.model}",
+        f"-iterations={trips}",
+        "-all-views=false",
+        "-summary-view",
+        source="\n".join(lines),
+    )
+    return loop.multiply_adds * trips / int(re.findall(r"Total Cycles: +(\d+)", report)[0])
+
+
+def cell(loops: list[InnerLoop], core: Core) -> str:
+    """A range, where tiles come in several shapes."""
+    rates = sorted(round(rate(loop, core)) for loop in loops)
+    return str(rates[0]) if rates[0] == rates[-1] else f"{rates[0]} to {rates[-1]}"
+
+
+def print_table(cores: list[Core], folders: dict[str, list[InnerLoop]]) -> None:
+    print("| Kernel |", " | ".join(f"`{core.isa}`, {core.name}" for core in cores), "|")
+    print("|---" + "|--:" * len(cores) + "|")
+    for kernel in KERNELS:
+        cells = (cell(loops_for(core, kernel, folders), core) for core in cores)
+        print(f"| {kernel} |", " | ".join(cells), "|", flush=True)
+
+
+def print_loops(cores: list[Core], folders: dict[str, list[InnerLoop]], kernel: str) -> None:
+    for core in cores:
+        for loop in loops_for(core, kernel, folders):
+            speed = f"{loop.multiply_adds} multiply-adds, {rate(loop, core):.1f} per cycle"
+            print(f"{core.isa}, {core.name}: {speed}", *loop.code, sep="\n    ")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("builds", nargs="+", type=Path, metavar="BUILD", help="a build folder")
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument("--spills", action="store_true", help="only look for spills")
+    only.add_argument("--show", choices=KERNELS, metavar="KERNEL", help="list one row's loops")
+    arguments = parser.parse_args()
+
+    folders = read_builds(arguments.builds)
+    cores = [core for core in CORES if core.folders[0] in folders]
+    if not cores:
+        raise ToolError("there are no compiled kernels there; run scripts/build first")
+    if arguments.show:
+        print_loops(cores, folders, arguments.show)
+    elif not arguments.spills:
+        print_table(cores, folders)
+
+    spilling = [(name, loop) for name, loops in folders.items() for loop in loops if loop.spills]
+    for name, loop in spilling:
+        print(f"{name}: {loop.kernel} has {len(loop.spills)} spills, such as {loop.spills[0]}")
+    for core in cores:  # a loop that was not found was not checked
+        for kernel in KERNELS:
+            loops_for(core, kernel, folders)
+    print(f"\n{len(spilling)} of {sum(map(len, folders.values()))} inner loops spill")
+    return 1 if spilling else 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except ToolError as error:
+        sys.exit(f"estimate.py: {error}")
