@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/hash.h"
-#include "kernels/blocks.h"
+#include "kernels/layout.h"
 
 typedef struct {
     uint64_t seed, drawn;
@@ -32,11 +32,13 @@ static inline void random_weights(Random *random, WeightType type, uint8_t *out,
         if (type == TYPE_BF16) halves[0] = float_bits(value) >> 16;
         for (size_t i = 0; info->block_values > 1 && i < info->block_bytes; i++)
             out[i] = fill < 0 ? random_below(random, 256) : (size_t)fill;
-        bool has_min =
-            type == TYPE_Q4_1 || type == TYPE_Q5_1 || type == TYPE_Q4_K || type == TYPE_Q5_K;
         if (type == TYPE_F32)
             memcpy(out, &value, sizeof value);
+        else if (info->block_values == 1)
+            memcpy(out, halves, sizeof(Half));
+        else if (type == TYPE_MXFP4)
+            *out = (uint8_t)(float_bits(value) >> 23);
         else
-            memcpy(type == TYPE_Q6_K ? out + info->block_bytes - 2 : out, halves, has_min ? 4 : 2);
+            memcpy(out + layout_of(type).scale_at, halves, layout_of(type).has_min ? 4 : 2);
     }
 }

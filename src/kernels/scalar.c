@@ -35,10 +35,9 @@ static void quantize_32(const float *x, size_t count, void *blocks) {
 static void quantize_256(const float *x, size_t count, void *blocks) {
     for (Input256 *block = blocks; count; count -= 256, x += 256, block++) {
         block->scale = quantize_block(x, 256, block->values);
-        memset(block->sums, 0, sizeof block->sums);
         for (int g = 0; g < 16; g++)
-            block->sums[g / 2] +=
-                fill_bias(block->values + 16 * g, 16, INPUT_256_OFFSET, block->bias[g]);
+            block->part_sums[g] =
+                (int16_t)fill_bias(block->values + 16 * g, 16, INPUT_256_OFFSET, block->bias[g]);
     }
 }
 
@@ -75,7 +74,7 @@ static float fold_256(float sum, const UnpackedBlock *weights, const Input256 *x
     sum = fmaf((float)dot_groups(weights, x->values, 16), weights->scale * x->scale, sum);
     if (!weights->has_min) return sum;
     int32_t mins = 0;
-    for (int g = 0; g < 8; g++) mins += weights->group_mins[g] * x->sums[g];
+    for (int g = 0; g < 16; g++) mins += weights->group_mins[g] * x->part_sums[g];
     return fmaf((float)mins, weights->min * x->scale, sum);
 }
 

@@ -83,18 +83,21 @@ INLINE void multiply_matrix(WeightType type, TileKernel *kernel, const Matmul *t
         }
 }
 
-#define FOR_EACH_QUANTIZED_TYPE(X) X(Q8_0) X(Q4_0) X(Q4_1) X(Q5_0) X(Q5_1) X(Q4_K) X(Q5_K) X(Q6_K)
+#define FOR_EACH_QUANTIZED_TYPE(X)                                                             \
+    X(Q8_0)                                                                                    \
+    X(Q4_0) X(Q4_1) X(Q5_0) X(Q5_1) X(IQ4_NL) X(MXFP4) X(Q2_K) X(Q3_K) X(Q4_K) X(Q5_K) X(Q6_K) \
+        X(IQ4_XS)
 
 // A tile is a function of its own, so that it has every register to itself.
-#define DEFINE_KERNELS(name)                                                                 \
-    static void vector_##name(const Matmul *task) {                                          \
-        multiply_vector(TYPE_##name, task);                                                  \
-    }                                                                                        \
-    __attribute__((noinline)) static void tile_##name(const void *panel, const Tile *tile) { \
-        multiply_tile(TYPE_##name, panel, tile);                                             \
-    }                                                                                        \
-    static void matrix_##name(const Matmul *task) {                                          \
-        multiply_matrix(TYPE_##name, tile_##name, task);                                     \
+#define DEFINE_KERNELS(name)                                         \
+    static void vector_##name(const Matmul *task) {                  \
+        multiply_vector(TYPE_##name, task);                          \
+    }                                                                \
+    NOINLINE void tile_##name(const void *panel, const Tile *tile) { \
+        multiply_tile(TYPE_##name, panel, tile);                     \
+    }                                                                \
+    static void matrix_##name(const Matmul *task) {                  \
+        multiply_matrix(TYPE_##name, tile_##name, task);             \
     }
 #define LIST_KERNELS(name) [TYPE_##name] = {vector_##name, matrix_##name},
 

@@ -8,7 +8,19 @@
 #ifndef INLINE
 #define INLINE static inline __attribute__((always_inline))
 #endif
+#define NOINLINE static __attribute__((noinline))
 #define UNROLL _Pragma("GCC unroll 16")
+
+// The vector is computed by here, and no later load comes before it. Compilers otherwise regroup
+// a long unrolled loop until it no longer fits the registers.
+#if defined(__aarch64__)
+#define SETTLE(vector) __asm__ volatile("" : "+w"(vector) : : "memory")
+#elif !defined(SETTLE)
+#define SETTLE(vector) __asm__ volatile("" : "+v"(vector) : : "memory")
+#endif
+
+// Hides how a loop's index grows, so that the compiler does not keep a pointer for each use of it.
+#define HIDE(index) __asm__("" : "+r"(index))
 
 enum { CACHE_LINE = 64 };
 

@@ -33,7 +33,8 @@ static const char *name_quantization(const Checkpoint *checkpoint) {
         const char *name;
     } mixes[] = {{2, "Q4_0"},    {3, "Q4_1"},    {7, "Q8_0"},    {8, "Q5_0"},    {9, "Q5_1"},
                  {10, "Q2_K"},   {11, "Q3_K_S"}, {12, "Q3_K_M"}, {13, "Q3_K_L"}, {14, "Q4_K_S"},
-                 {15, "Q4_K_M"}, {16, "Q5_K_S"}, {17, "Q5_K_M"}, {18, "Q6_K"}};
+                 {15, "Q4_K_M"}, {16, "Q5_K_S"}, {17, "Q5_K_M"}, {18, "Q6_K"},   {21, "Q2_K_S"},
+                 {25, "IQ4_NL"}, {30, "IQ4_XS"}, {38, "MXFP4"}};
     double file_type = gguf_number(&checkpoint->gguf, "general.file_type", -1);
     for (size_t i = 0; i < COUNT_OF(mixes); i++)
         if (file_type == mixes[i].file_type) return mixes[i].name;

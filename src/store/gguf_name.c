@@ -10,8 +10,9 @@
 
 // Best first, for a laptop.
 static const char *const quantizations[] = {
-    "Q4_K_M", "Q4_K_S", "Q4_K", "Q5_K_M", "Q5_K_S", "Q5_K", "Q4_0", "Q4_1", "Q5_0",
-    "Q5_1",   "Q6_K",   "Q8_0", "BF16",   "F16",    "FP16", "F32",  "FP32",
+    "Q4_K_M", "Q4_K_S", "Q4_K",   "Q5_K_M", "Q5_K_S",    "Q5_K", "Q4_0",
+    "Q4_1",   "IQ4_XS", "IQ4_NL", "MXFP4",  "MXFP4_MOE", "Q5_0", "Q5_1",
+    "Q6_K",   "Q8_0",   "BF16",   "F16",    "FP16",      "F32",  "FP32",
 };
 
 static bool starts_word(const char *path, size_t at) {
@@ -27,8 +28,8 @@ bool gguf_name_has_word(const char *path, const char *word) {
 }
 
 static bool names_other_weights(const char *path) {
-    static const char *const types[] = {"IQ1", "IQ2", "IQ3",    "IQ4",    "TQ1",   "TQ2",  "Q1_",
-                                        "Q2_", "Q3_", "Q4_0_4", "Q4_0_8", "MXFP4", "NVFP4"};
+    static const char *const types[] = {"IQ1", "IQ2",  "IQ3",    "TQ1",    "TQ2",
+                                        "Q1_", "Q2_0", "Q4_0_4", "Q4_0_8", "NVFP4"};
     for (size_t at = 0; path[at]; at++)
         for (size_t i = 0; starts_word(path, at) && i < COUNT_OF(types); i++)
             if (ascii_starts_with(slice_of(path + at), types[i])) return true;

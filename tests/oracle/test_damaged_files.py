@@ -206,7 +206,7 @@ def test_an_unknown_rope_scaling_is_named(assert_refused, tiny):
     assert_refused(folder, folder, "spiral")
 
 
-@pytest.mark.parametrize("name", ["Q2_K", "Q3_K", "IQ4_NL", "IQ2_XXS", "TQ1_0", "I32"])
+@pytest.mark.parametrize("name", ["IQ3_S", "IQ2_XXS", "TQ1_0", "I32"])
 def test_an_unsupported_gguf_type_is_named(assert_refused, tmp_path, name):
     model = tiny_model("smollm", ffn=256)
     tensors = gguf_weights(model)

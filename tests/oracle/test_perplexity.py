@@ -56,11 +56,13 @@ def originals(smollm, llama_cpp_source, tmp_path_factory):
 @pytest.mark.parametrize(
     ("model", "mix", "main_type"),
     [
-        *(("real", name, name) for name in ("Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1")),
+        *(("real", name, name) for name in ("Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "IQ4_NL")),
         ("real", "Q4_K_M", "Q5_0"),
         ("wide", "Q4_K_M", "Q4_K"),
         ("wide", "Q5_K_M", "Q5_K"),
         ("wide", "Q6_K", "Q6_K"),
+        ("wide", "IQ4_XS", "IQ4_XS"),
+        ("wide", "Q3_K_S", "Q3_K"),
     ],
 )
 def test_perplexity(belay, originals, llama_cpp_source, tmp_path, model, mix, main_type):

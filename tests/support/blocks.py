@@ -12,9 +12,14 @@ SCALE_POSITIONS = {
     "Q4_1": [0, 2],
     "Q5_0": [0],
     "Q5_1": [0, 2],
+    "IQ4_NL": [0],
+    "MXFP4": [],  # it has a power of two instead
+    "Q2_K": [80, 82],
+    "Q3_K": [108],
     "Q4_K": [0, 2],
     "Q5_K": [0, 2],
     "Q6_K": [208],
+    "IQ4_XS": [0],
 }
 TYPES = ["F16", "BF16", *SCALE_POSITIONS]
 
@@ -25,7 +30,13 @@ def random_blocks(values, name, random):
         return gguf.quantize(values, Type[name])
     shape = gguf.quant_shape_to_byte_shape(values.shape, Type[name])
     stored = random.randint(256, size=shape, dtype=np.uint8)
-    halves = stored.reshape(-1, gguf.GGML_QUANT_SIZES[Type[name]][1]).view("<f2")
+    blocks = stored.reshape(-1, gguf.GGML_QUANT_SIZES[Type[name]][1])
+    if name == "MXFP4":  # with an exponent of 127, random nibbles spread by about 3
+        blocks[:, 0] = 127 + np.floor(
+            np.log2(values.std() / 3) + random.uniform(-0.5, 1, len(blocks))
+        )
+        return stored
+    halves = blocks.view("<f2")
     columns = [position // 2 for position in SCALE_POSITIONS[name]]
 
     def decode_with(scales):

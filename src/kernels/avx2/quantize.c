@@ -59,7 +59,9 @@ void avx2_quantize_256(const float *x, size_t count, void *blocks) {
             for (int i = 0; i < 4; i++)
                 block->bias[2 * g + i / 2][i % 2] =
                     (int16_t)(-INPUT_256_OFFSET * sums[i / 2][i % 2]);
-            block->sums[g] = (int16_t)(sums[0][0] + sums[0][1] + sums[1][0] + sums[1][1]);
+            int16_t *parts = block->part_sums + 2 * g;
+            for (int i = 0; i < 2; i++) parts[i] = (int16_t)(sums[i][0] + sums[i][1]);
+            block->sums[g] = (int16_t)(parts[0] + parts[1]);
         }
     }
 }

@@ -9,16 +9,6 @@ INLINE void arrange_part(const int8x16_t rows[4], int8x16_t out[4]) {
     transpose_words(rows, out);
 }
 
-// The instruction's lane must be a literal.
-INLINE int32x4_t dot_word(int32x4_t sum, int8x16_t weights, int8x16_t inputs, int word) {
-    switch (word) {
-    case 0: return vdotq_laneq_s32(sum, weights, inputs, 0);
-    case 1: return vdotq_laneq_s32(sum, weights, inputs, 1);
-    case 2: return vdotq_laneq_s32(sum, weights, inputs, 2);
-    default: return vdotq_laneq_s32(sum, weights, inputs, 3);
-    }
-}
-
 INLINE void multiply_part(int32x4_t sums[QUADS][TOKENS], const int8x16_t weights[QUADS][4],
                           const int8x16_t inputs[TOKENS]) {
     UNROLL

@@ -22,38 +22,31 @@ INLINE int32x4_t dot_group(WeightType type, const Quad *quad, int group, const v
 
 INLINE float32x4_t add_block_32(WeightType type, float32x4_t out, const Quad *quad,
                                 const Input32 *x) {
-    Fold fold = unpack_head(type, quad).fold;
+    Fold fold = unpack_fold(type, quad);
     int32x4_t sum = dot_group(type, quad, 0, x);
-    int32_t bias;
-    memcpy(&bias, &x->bias, sizeof bias);
-    if (layout_of(type).has_offset) sum += bias;
+    if (has_offset(type)) sum += x->start;
     return fold_32(type, out, vcvtq_f32_s32(sum), &fold, vdupq_n_f32(x->scale),
                    vdupq_n_f32(x->sum));
 }
 
-// The nth group to multiply. Groups that share their loads come together, so few vectors stay live.
-INLINE int group_in_order(WeightType type, int n) {
-    return type == TYPE_Q6_K ? (n & 8) + (n & 3) * 2 + (n & 4) / 4 : n;
-}
-
 INLINE float32x4_t add_block_256(WeightType type, float32x4_t out, const Quad *quad,
                                  const Input256 *x) {
-    const int groups = 16 / layout_of(type).group_parts;
-    Head head = unpack_head(type, quad);
+    const int count = group_count(type);
+    const Groups groups = load_groups(type, quad);
     int32x4_t total = vdupq_n_s32(0);
     UNROLL
-    for (int n = 0; n < groups; n++) {
-        int group = group_in_order(type, n);
-        total += dot_group(type, quad, group, x) * group_scale(&head, group);
-        KEEP(total);
+    for (int group = 0; group < count; group++) {
+        total += dot_group(type, quad, group, x) * group_scale(&groups, group);
+        SETTLE(total);
     }
-    return fold_256(type, out, total, &head.fold, x);
+    Fold fold = unpack_fold(type, quad);
+    return fold_256(type, out, total, &fold, groups.mins, x);
 }
 
 // Each lane takes a quarter of the rows, since memory is fastest with several long streams.
 INLINE void multiply_vector(WeightType type, const Matmul *task) {
     const Layout layout = layout_of(type);
-    const size_t blocks = task->columns / (16 * layout.parts), spacing = DIVIDE_UP(task->rows, 4);
+    const size_t blocks = task->columns / block_columns(type), spacing = DIVIDE_UP(task->rows, 4);
     for (size_t first = 0; first < spacing; first++) {
         Quad quad = quad_at(task, blocks * layout.block_bytes, first, spacing);
         const uint8_t *x = task->inputs;

@@ -25,13 +25,17 @@ INLINE void combine_tile(WeightType type, const Combine *task, size_t row, int r
             prefetch(task->upcoming, ahead + line);
         ahead += tile_bytes;
         UNROLL
-        for (int v = 0; v < vectors; v += 2) {
-            float32x4x2_t cached = load_floats(type, cache, 4 * v);
+        for (int v = 0; v < vectors; v += 4) {
+            float32x4x2_t cached[2] = {load_floats(type, cache, 4 * v),
+                                       load_floats(type, cache, 4 * v + 8)};
             UNROLL
-            for (int i = 0; i < 2 * rows; i++) {
-                float32x4_t *sum = &sums[i / 2][v + i % 2];
-                *sum =
-                    vfmaq_n_f32(*sum, cached.val[i % 2], factors[i / 2 * task->factor_stride + k]);
+            for (int r = 0; r < rows; r++) {
+                float factor = factors[r * task->factor_stride + k];
+                UNROLL
+                for (int i = 0; i < 4; i++) {
+                    sums[r][v + i] = vfmaq_n_f32(sums[r][v + i], cached[i / 2].val[i % 2], factor);
+                    SETTLE(sums[r][v + i]);
+                }
             }
         }
     }

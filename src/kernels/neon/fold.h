@@ -3,13 +3,18 @@
 
 #include "kernels/neon/unpack.h"
 
-INLINE size_t input_bytes(WeightType type) {
-    return has_groups(type) ? sizeof(Input256) : sizeof(Input32);
+INLINE int8x16_t input_part(WeightType type, const void *x, int part) {
+    return vld1q_s8(input_values(type, x) + 16 * part);
 }
 
-INLINE int8x16_t input_part(WeightType type, const void *x, int part) {
-    return vld1q_s8(16 * part + (has_groups(type) ? ((const Input256 *)x)->values
-                                                  : ((const Input32 *)x)->values));
+// Multiplies each lane of the weights by one word of the inputs. The instruction needs a literal.
+INLINE int32x4_t dot_word(int32x4_t sum, int8x16_t weights, int8x16_t inputs, int word) {
+    switch (word) {
+    case 0: return vdotq_laneq_s32(sum, weights, inputs, 0);
+    case 1: return vdotq_laneq_s32(sum, weights, inputs, 1);
+    case 2: return vdotq_laneq_s32(sum, weights, inputs, 2);
+    default: return vdotq_laneq_s32(sum, weights, inputs, 3);
+    }
 }
 
 // Where a sum starts. It is loaded anew each time, because to clear or copy a register takes a
@@ -29,15 +34,19 @@ INLINE float32x4_t fold_32(WeightType type, float32x4_t out, float32x4_t sum, co
     return layout_of(type).has_min ? vfmaq_f32(out, fold->min, x_sum) : out;
 }
 
-// Lanes are rows.
+// Lanes are rows. The input's sums come split into bytes, so that sdot can multiply them.
 INLINE float32x4_t fold_256(WeightType type, float32x4_t out, int32x4_t sum, const Fold *fold,
-                            const Input256 *x) {
+                            const Words group_mins[4], const Input256 *x) {
     out = vfmaq_f32(out, vcvtq_f32_s32(sum), vmulq_n_f32(fold->scale, x->scale));
     if (!layout_of(type).has_min) return out;
-    int8x16_t sums = vld1q_s8((const int8_t *)&x->bias);
-    int32x4_t mins = vdotq_laneq_s32(fresh_zero(), fold->group_mins[0], sums, 0);
-    mins = vshlq_n_s32(vdotq_laneq_s32(mins, fold->group_mins[1], sums, 1), SUM_LOW_BITS);
-    mins = vdotq_laneq_s32(mins, fold->group_mins[0], sums, 2);
-    mins = vdotq_laneq_s32(mins, fold->group_mins[1], sums, 3);
+    const int words = group_count(type) / 4;
+    const int8_t *sums = words == 2 ? x->split_sums : x->split_part_sums;
+    int32x4_t mins = fresh_zero();
+    UNROLL
+    for (int i = 0; i < 2 * words; i++) {
+        if (i == words) mins = vshlq_n_s32(mins, SUM_LOW_BITS);
+        mins = dot_word(mins, vreinterpretq_s8_u32(group_mins[i % words]),
+                        vld1q_s8(sums + i / 4 * 16), i % 4);
+    }
     return vfmaq_f32(out, vcvtq_f32_s32(mins), vmulq_n_f32(fold->min, x->scale));
 }

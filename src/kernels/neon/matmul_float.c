@@ -1,15 +1,16 @@
 // F32, F16 and BF16 weights, read where they lie. Each output has two vectors of partial sums.
 #include "kernels/neon/neon.h"
 
-enum { MOST_ROWS = 8, MOST_TOKENS = 4, PREFETCH_BYTES = 512 };
+enum { MOST_ROWS = 4, MOST_TOKENS = 4, PREFETCH_BYTES = 512 };
 
 // Adds the columns after the last whole eight, and then the lanes.
-static float finish_sum(WeightType type, const uint8_t *weights, const float *x, size_t columns,
-                        const float32x4_t sum[2]) {
+NOINLINE float finish_sum(WeightType type, const uint8_t *weights, const float *x, size_t columns,
+                          float32x4_t low, float32x4_t high) {
     float lanes[8];
-    memcpy(lanes, sum, sizeof lanes);
-    for (size_t k = columns / 8 * 8; k < columns; k++)
-        lanes[k % 8] = fmaf(weight_as_float(type, weights, k), x[k], lanes[k % 8]);
+    vst1q_f32(lanes, low);
+    vst1q_f32(lanes + 4, high);
+    for (size_t i = 0, k = columns / 8 * 8; i < columns % 8; i++, k++)
+        lanes[i] = fmaf(weight_as_float(type, weights, k), x[k], lanes[i]);
     return sum_lanes(lanes);
 }
 
@@ -42,8 +43,10 @@ INLINE void multiply_tile(WeightType type, const Matmul *task, size_t first, siz
             int half = i / tokens, t = i % tokens;
             float32x4_t inputs = vld1q_f32(x[t] + k + 4 * half);
             UNROLL
-            for (int r = 0; r < rows; r++)
+            for (int r = 0; r < rows; r++) {
                 sums[r][t][half] = vfmaq_f32(sums[r][t][half], wide[r].val[half], inputs);
+                SETTLE(sums[r][t][half]);
+            }
         }
     }
     UNROLL
@@ -51,17 +54,17 @@ INLINE void multiply_tile(WeightType type, const Matmul *task, size_t first, siz
         int r = i / tokens, t = i % tokens;
         size_t row = first + r * spacing;
         if (row >= task->rows) break;
-        const float32x4_t sum[2] = {sums[r][t][0], sums[r][t][1]};
+        float32x4_t low = sums[r][t][0], high = sums[r][t][1];
         task->out[(token + t) * task->out_stride + row] =
-            columns % 8 ? finish_sum(type, weights[r], x[t], columns, sum)
-                        : add_across(sum[0], sum[1]);
+            columns % 8 ? finish_sum(type, weights[r], x[t], columns, low, high)
+                        : add_across(low, high);
     }
 }
 
 // The tallest tile that fits the registers. A lone token takes its rows from far apart, since
 // memory is fastest with several long streams.
 INLINE void multiply_tokens(WeightType type, const Matmul *task, size_t token, int tokens) {
-    const int rows = tokens == 1 ? MOST_ROWS : tokens == 2 ? 4 : 3;
+    const int rows = tokens <= 2 ? MOST_ROWS : 3;
     size_t tiles = DIVIDE_UP(task->rows, rows);
     for (size_t i = 0; i < tiles; i++)
         multiply_tile(type, task, tokens == 1 ? i : i * rows, tokens == 1 ? tiles : 1, rows, token,

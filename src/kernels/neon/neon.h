@@ -31,15 +31,6 @@ extern const Kernels dotprod_kernels, i8mm_kernels;
         .exponentiate = neon_exponentiate, .summarize = neon_summarize,               \
     }
 
-// These tables use an input block's `bias` in their own way. An Input32 has an int32_t there:
-// minus INPUT_32_OFFSET times the sum of its values. An Input256 has its eight sums as bytes, so
-// that sdot can multiply them: eight of sum >> SUM_LOW_BITS, then eight of the bits below.
-enum { SUM_LOW_BITS = 5 };
-
-// A vector is computed here, and not before or after its neighbours. Compilers otherwise regroup
-// a long unrolled loop until it no longer fits the registers.
-#define KEEP(vector) __asm__ volatile("" : "+w"(vector))
-
 // Eight floats from eight values of a float type.
 INLINE float32x4x2_t load_floats(WeightType type, const uint8_t *values, size_t index) {
     if (type == TYPE_F32)
@@ -49,8 +40,11 @@ INLINE float32x4x2_t load_floats(WeightType type, const uint8_t *values, size_t 
     float16x8_t halves = vreinterpretq_f16_u16(bits);
     if (type == TYPE_F16)
         return (float32x4x2_t){{vcvt_f32_f16(vget_low_f16(halves)), vcvt_high_f32_f16(halves)}};
-    return (float32x4x2_t){{vreinterpretq_f32_u32(vshll_n_u16(vget_low_u16(bits), 16)),
-                            vreinterpretq_f32_u32(vshll_high_n_u16(bits, 16))}};
+    uint16x8_t zero = vdupq_n_u16(0);
+    __asm__("" : "+w"(zero)); // hidden, or clang turns the zips into shifts, which fewer pipes run
+    uint16x8x2_t wide = vzipq_u16(zero, bits);
+    return (float32x4x2_t){
+        {vreinterpretq_f32_u16(wide.val[0]), vreinterpretq_f32_u16(wide.val[1])}};
 }
 
 // Eight lanes, in the order of sum_lanes.

@@ -24,14 +24,13 @@ INLINE int32x4_t spread_rows(int32x4_t rows, int index);
 INLINE float32x4_t spread_tokens(const float tokens[TOKENS], int index);
 
 typedef struct {
-    struct {
-        float32x4_t scale, min;
-    } folds[QUADS][SPREADS];
+    Fold folds[QUADS][SPREADS];
     int8x16_t values[2][QUADS][4];
 } Strip32;
 
 typedef struct {
     Fold folds[QUADS];
+    Words group_mins[QUADS][4];
     int32x4_t group_scales[16][QUADS][SPREADS];
     int8x16_t values[16][QUADS][4];
 } Strip256;
@@ -44,7 +43,7 @@ typedef union {
 static_assert(sizeof(Panel) <= MATMUL_SCRATCH_BYTES, "the panel must fit");
 
 INLINE TileShape tile_shape(WeightType type) {
-    return (TileShape){STRIPS * STRIP_ROWS, TOKENS, 16 * layout_of(type).parts, PANEL_COLUMNS};
+    return (TileShape){STRIPS * STRIP_ROWS, TOKENS, block_columns(type), PANEL_COLUMNS};
 }
 
 // ---- Packing ----
@@ -54,7 +53,7 @@ INLINE void pack_part(WeightType type, const Quad *quad, int part, int8x16_t out
     UNROLL
     for (int r = 0; r < 4; r++) {
         rows[r] = unpack_part(type, quad->blocks[r], part);
-        if (layout_of(type).has_offset) rows[r] -= INPUT_32_OFFSET;
+        if (has_offset(type)) rows[r] -= INPUT_32_OFFSET;
     }
     arrange_part(rows, out);
 }
@@ -64,7 +63,7 @@ INLINE float32x4_t spread_row_floats(float32x4_t rows, int index) {
 }
 
 INLINE void pack_32(WeightType type, const Quad *quad, Strip32 *strip, size_t q) {
-    Fold fold = unpack_head(type, quad).fold;
+    Fold fold = unpack_fold(type, quad);
     UNROLL
     for (int i = 0; i < SPREADS; i++) {
         strip->folds[q][i].scale = spread_row_floats(fold.scale, i);
@@ -78,14 +77,16 @@ INLINE void pack_32(WeightType type, const Quad *quad, Strip32 *strip, size_t q)
 }
 
 INLINE void pack_256(WeightType type, const Quad *quad, Strip256 *strip, size_t q) {
-    Head head = unpack_head(type, quad);
-    strip->folds[q] = head.fold;
-    const int groups = 16 / layout_of(type).group_parts;
+    const int count = group_count(type), min_words = layout_of(type).has_min ? count / 4 : 0;
+    const Groups groups = load_groups(type, quad);
+    strip->folds[q] = unpack_fold(type, quad);
     UNROLL
-    for (int group = 0; group < groups; group++) {
+    for (int i = 0; i < min_words; i++) strip->group_mins[q][i] = groups.mins[i];
+    UNROLL
+    for (int group = 0; group < count; group++) {
         UNROLL
         for (int i = 0; i < SPREADS; i++)
-            strip->group_scales[group][q][i] = spread_rows(group_scale(&head, group), i);
+            strip->group_scales[group][q][i] = spread_rows(group_scale(&groups, group), i);
     }
     UNROLL
     for (int part = 0; part < 16; part++) pack_part(type, quad, part, strip->values[part][q]);
@@ -94,7 +95,7 @@ INLINE void pack_256(WeightType type, const Quad *quad, Strip256 *strip, size_t 
 // Meanwhile, asks for the next panel's rows.
 INLINE void pack_panel(WeightType type, const Matmul *task, PanelPlace place) {
     const size_t size = layout_of(type).block_bytes;
-    const size_t row_bytes = task->columns / (16 * layout_of(type).parts) * size;
+    const size_t row_bytes = task->columns / block_columns(type) * size;
     Panel *panel = task->scratch;
     for (size_t q = 0; q < STRIPS * QUADS; q++) {
         Quad quad = quad_at(task, row_bytes, place.row + 4 * q, 1);
@@ -139,10 +140,13 @@ INLINE void swap_float_order(float32x4_t sums[TOKENS]) {
 // A block's sum is below 2^22. Begun from the bits of ROUNDING_BIAS, it becomes a float by a
 // subtraction, which most cores do in more pipes than a conversion.
 INLINE void multiply_strip_32(WeightType type, const Strip32 *strip, const Tile *tile, float *to) {
-    static const float32x4_t bias = {ROUNDING_BIAS, ROUNDING_BIAS, ROUNDING_BIAS, ROUNDING_BIAS};
+    enum { BIAS_BITS = 0x4B400000 };
+    static const int32x4_t start = {BIAS_BITS, BIAS_BITS, BIAS_BITS, BIAS_BITS};
+    const float32x4_t bias = vreinterpretq_f32_s32(start);
     const uint8_t *x[TOKENS];
     float32x4_t out[QUADS][TOKENS];
-    memcpy(x, tile->inputs, sizeof x);
+    UNROLL
+    for (int t = 0; t < TOKENS; t++) x[t] = tile->inputs[t];
     UNROLL
     for (int q = 0; q < QUADS; q++) {
         UNROLL
@@ -151,8 +155,10 @@ INLINE void multiply_strip_32(WeightType type, const Strip32 *strip, const Tile 
     }
     for (const Strip32 *end = strip + tile->blocks; strip < end; strip++) {
         int32x4_t sums[QUADS][TOKENS];
-        sum_group(type, strip->values, 0, x, (const int32x4_t *)&bias, sums);
+        sum_group(type, strip->values, 0, x, &start, sums);
         float x_scales[TOKENS], x_sums[TOKENS];
+        UNROLL
+        for (int i = 0; i < QUADS * TOKENS; i++) SETTLE(sums[i / TOKENS][i % TOKENS]);
         UNROLL
         for (int t = 0; t < TOKENS; t++) {
             x_scales[t] = ((const Input32 *)x[t])->scale;
@@ -162,10 +168,10 @@ INLINE void multiply_strip_32(WeightType type, const Strip32 *strip, const Tile 
         UNROLL
         for (int i = 0; i < QUADS * TOKENS; i++) {
             int q = i % QUADS, t = i / QUADS;
-            Fold fold = {.scale = strip->folds[q][t % SPREADS].scale,
-                         .min = strip->folds[q][t % SPREADS].min};
-            out[q][t] = fold_32(type, out[q][t], vreinterpretq_f32_s32(sums[q][t]) - bias, &fold,
-                                spread_tokens(x_scales, t), spread_tokens(x_sums, t));
+            out[q][t] = fold_32(type, out[q][t], vreinterpretq_f32_s32(sums[q][t]) - bias,
+                                &strip->folds[q][t % SPREADS], spread_tokens(x_scales, t),
+                                spread_tokens(x_sums, t));
+            SETTLE(out[q][t]);
         }
     }
     UNROLL
@@ -180,10 +186,11 @@ INLINE void multiply_strip_32(WeightType type, const Strip32 *strip, const Tile 
 INLINE void multiply_strip_256(WeightType type, const Strip256 *strip, const Tile *tile,
                                float *to) {
     static const int32x4_t zero = {0};
-    const int group_parts = layout_of(type).group_parts, groups = 16 / group_parts;
+    const int group_parts = layout_of(type).group_parts, groups = group_count(type);
     const size_t out_stride = tile->out_stride;
     const uint8_t *x[TOKENS];
-    memcpy(x, tile->inputs, sizeof x);
+    UNROLL
+    for (int t = 0; t < TOKENS; t++) x[t] = tile->inputs[t];
     for (const Strip256 *end = strip + tile->blocks; strip < end; strip++) {
         int32x4_t totals[QUADS][TOKENS], sums[QUADS][TOKENS];
         UNROLL
@@ -194,18 +201,19 @@ INLINE void multiply_strip_256(WeightType type, const Strip256 *strip, const Til
                 int q = i / TOKENS, t = i % TOKENS;
                 int32x4_t scaled = sums[q][t] * strip->group_scales[group][q][t % SPREADS];
                 totals[q][t] = group ? totals[q][t] + scaled : scaled;
-                KEEP(totals[q][t]);
+                SETTLE(totals[q][t]);
             }
         }
         UNROLL
         for (int q = 0; q < QUADS; q++) {
-            Fold fold = strip->folds[q];
             swap_order(totals[q]);
             UNROLL
             for (int t = 0; t < TOKENS; t++) {
                 float *out = to + t * out_stride + 4 * q;
-                vst1q_f32(out, fold_256(type, vld1q_f32(out), totals[q][t], &fold,
-                                        (const Input256 *)x[t]));
+                float32x4_t folded = fold_256(type, vld1q_f32(out), totals[q][t], &strip->folds[q],
+                                              strip->group_mins[q], (const Input256 *)x[t]);
+                SETTLE(folded);
+                vst1q_f32(out, folded);
             }
         }
         UNROLL

@@ -33,18 +33,25 @@ INLINE int16_t sum_of_32(const int8_t *values) {
 void neon_quantize_32(const float *x, size_t count, void *blocks) {
     for (Input32 *block = blocks; count; count -= 32, x += 32, block++) {
         block->scale = quantize_block(x, 32, block->values);
-        int32_t sum = sum_of_32(block->values), bias = -INPUT_32_OFFSET * sum;
+        int32_t sum = sum_of_32(block->values);
         block->sum = block->scale * (float)sum;
-        memcpy(&block->bias, &bias, sizeof bias);
+        block->start = -INPUT_32_OFFSET * sum;
     }
+}
+
+INLINE void split(int16x8_t sums, int8_t *upper, int8_t *lower) {
+    vst1_s8(upper, vshrn_n_s16(sums, SUM_LOW_BITS));
+    vst1_s8(lower, vand_s8(vmovn_s16(sums), vdup_n_s8((1 << SUM_LOW_BITS) - 1)));
 }
 
 void neon_quantize_256(const float *x, size_t count, void *blocks) {
     for (Input256 *block = blocks; count; count -= 256, x += 256, block++) {
         block->scale = quantize_block(x, 256, block->values);
-        for (int g = 0; g < 8; g++) block->sums[g] = sum_of_32(block->values + 32 * g);
-        int16x8_t sums = vld1q_s16(block->sums);
-        int8x8_t low = vand_s8(vmovn_s16(sums), vdup_n_s8((1 << SUM_LOW_BITS) - 1));
-        vst1q_s8((int8_t *)&block->bias, vcombine_s8(vshrn_n_s16(sums, SUM_LOW_BITS), low));
+        for (int g = 0; g < 16; g++)
+            block->part_sums[g] = vaddlvq_s8(vld1q_s8(block->values + 16 * g));
+        int16x8_t first = vld1q_s16(block->part_sums), second = vld1q_s16(block->part_sums + 8);
+        split(first, block->split_part_sums, block->split_part_sums + 16);
+        split(second, block->split_part_sums + 8, block->split_part_sums + 24);
+        split(vpaddq_s16(first, second), block->split_sums, block->split_sums + 8);
     }
 }

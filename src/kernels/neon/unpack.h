@@ -1,34 +1,15 @@
-// All that the Arm kernels know of a weight type: its Layout, its values and its Head. Values come
-// a part at a time, sixteen columns of one row. A Head serves a quad, four rows, one in each lane.
+// Reads quantized blocks. Values come a part at a time, from one row. Scales serve a quad, four
+// rows, one in each lane.
 #pragma once
-
-#include <stddef.h>
 
 #include "kernels/neon/neon.h"
 
-typedef struct {
-    int block_bytes, parts;
-    int group_parts; // how many share a scale: 1 or 2
-    bool has_min;
-    bool has_offset; // unpack_part leaves INPUT_32_OFFSET added to each value
-} Layout;
+typedef uint32x4_t Words;
+#include "kernels/groups.h"
 
-INLINE Layout layout_of(WeightType type) {
-    switch (type) {
-    case TYPE_Q8_0: return (Layout){sizeof(BlockQ8_0), 2, 2, false, false};
-    case TYPE_Q4_0: return (Layout){sizeof(BlockQ4_0), 2, 2, false, true};
-    case TYPE_Q4_1: return (Layout){sizeof(BlockQ4_1), 2, 2, true, false};
-    case TYPE_Q5_0: return (Layout){sizeof(BlockQ5_0), 2, 2, false, false};
-    case TYPE_Q5_1: return (Layout){sizeof(BlockQ5_1), 2, 2, true, false};
-    case TYPE_Q4_K: return (Layout){sizeof(BlockQ4_K), 16, 2, true, false};
-    case TYPE_Q5_K: return (Layout){sizeof(BlockQ5_K), 16, 2, true, false};
-    default: return (Layout){sizeof(BlockQ6_K), 16, 1, false, false};
-    }
-}
-
-// Whether a block has 256 columns, in groups with integer scales, or else 32.
-INLINE bool has_groups(WeightType type) {
-    return layout_of(type).parts > 2;
+// Whether unpack_part leaves INPUT_32_OFFSET added to each value.
+INLINE bool has_offset(WeightType type) {
+    return type == TYPE_Q4_0;
 }
 
 // ---- Values ----
@@ -50,6 +31,20 @@ INLINE uint8x16_t fifth_bits(const uint8_t *high, int part) {
     return vtstq_u8(vqtbl1q_u8(vld1q_u8(high), source), bit);
 }
 
+INLINE uint8x16_t look_up(const int8_t table[16], uint8x16_t indices) {
+    return vreinterpretq_u8_s8(vqtbl1q_s8(vld1q_s8(table), indices));
+}
+
+// Q2_K and Q3_K. Leaves other weights' bits above the two.
+INLINE uint8x16_t two_bits(const uint8_t *low, int slab, int half) {
+    return vld1q_u8(low + slab / 4 * 32 + half) >> slab % 4 * 2;
+}
+
+INLINE uint8x16_t unpack_q3_k(const BlockQ3_K *block, int slab, int half) {
+    uint8x16_t negative = vceqzq_u8(vld1q_u8(block->high + half) & vdupq_n_u8(1 << slab));
+    return vbslq_u8(vdupq_n_u8(3), two_bits(block->low, slab, half), negative);
+}
+
 INLINE uint8x16_t unpack_q5_k(const BlockQ5_K *block, int slab, int half) {
     uint8x16_t high = vld1q_u8(block->high + half);
     high = slab < 4 ? high << (4 - slab) : high >> (slab - 4);
@@ -63,7 +58,7 @@ INLINE uint8x16_t unpack_q6_k(const BlockQ6_K *block, int slab, int half) {
         {-32, -32, -32, -32, -16, -16, -16, -16, 0, 0, 0, 0, 16, 16, 16, 16},
     };
     uint8x16_t pairs = nibbles(block->high + slab / 4 * 32 + half, slab & 2);
-    return nibbles_under(vreinterpretq_u8_s8(vqtbl1q_s8(vld1q_s8(tops[slab % 2]), pairs)),
+    return nibbles_under(look_up(tops[slab % 2], pairs),
                          block->low + slab / 4 * 64 + slab % 2 * 32 + half, slab & 2);
 }
 
@@ -77,10 +72,16 @@ INLINE uint8x16_t unpack_bytes(WeightType type, const void *block, int part) {
     case TYPE_Q4_1: return nibbles(((const BlockQ4_1 *)block)->low, part);
     case TYPE_Q5_0: return nibbles_under(~fifth_bits(q5_0->high, part), q5_0->low, part);
     case TYPE_Q5_1: return nibbles_under(fifth_bits(q5_1->high, part) & 16, q5_1->low, part);
+    case TYPE_IQ4_NL: return look_up(iq4_values, nibbles(((const BlockQ4_0 *)block)->low, part));
+    case TYPE_MXFP4: return look_up(mxfp4_values, nibbles(((const BlockMXFP4 *)block)->low, part));
+    case TYPE_Q2_K: return two_bits(((const BlockQ2_K *)block)->low, slab, half) & 3;
+    case TYPE_Q3_K: return unpack_q3_k(block, slab, half);
     case TYPE_Q4_K:
         return nibbles(((const BlockQ4_K *)block)->low + slab / 2 * 32 + half, slab % 2);
     case TYPE_Q5_K: return unpack_q5_k(block, slab, half);
-    default: return unpack_q6_k(block, slab, half);
+    case TYPE_Q6_K: return unpack_q6_k(block, slab, half);
+    default:
+        return look_up(iq4_values, nibbles(((const BlockIQ4_XS *)block)->low + 16 * slab, half));
     }
 }
 
@@ -118,17 +119,10 @@ INLINE void quad_prefetch(WeightType type, const Quad *quad, size_t distance) {
         prefetch(quad->blocks[i / lines], distance + i % lines * CACHE_LINE);
 }
 
-// What it takes to fold a block's integer sum into the output. Group minimums are bytes.
+// What it takes to fold a block's integer sum into the output.
 typedef struct {
     float32x4_t scale, min;
-    int8x16_t group_mins[2];
 } Fold;
-
-// Group scales are bytes too, four to a lane.
-typedef struct {
-    Fold fold;
-    int8x16_t group_scales[4];
-} Head;
 
 // Word j of in[i] becomes word i of out[j].
 INLINE void transpose_words(const int8x16_t in[4], int8x16_t out[4]) {
@@ -139,49 +133,42 @@ INLINE void transpose_words(const int8x16_t in[4], int8x16_t out[4]) {
         out[i] = vreinterpretq_s8_s32(vzipq_s32(even.val[i / 2], odd.val[i / 2]).val[i % 2]);
 }
 
-// Sixteen bytes of each row, as four vectors.
-INLINE void load_words(const Quad *quad, size_t at, int8x16_t out[4]) {
-    int8x16_t rows[4];
+INLINE Groups load_groups(WeightType type, const Quad *quad) {
+    int8x16_t rows[4], columns[4];
+    Words words[4];
     UNROLL
-    for (int i = 0; i < 4; i++) rows[i] = vreinterpretq_s8_u8(vld1q_u8(quad->blocks[i] + at));
-    transpose_words(rows, out);
+    for (int i = 0; i < 4; i++)
+        rows[i] = vreinterpretq_s8_u8(vld1q_u8(quad->blocks[i] + layout_of(type).groups_at));
+    transpose_words(rows, columns);
+    UNROLL
+    for (int i = 0; i < 4; i++) words[i] = vreinterpretq_u32_s8(columns[i]);
+    return unpack_groups(type, words);
 }
 
-// A half of each row. They are gathered in an integer, since the vector pipes are the busy ones.
-INLINE float32x4_t load_halves(const Quad *quad, size_t at) {
-    uint64_t all = 0;
+INLINE int32x4_t group_scale(const Groups *groups, int group) {
+    return vreinterpretq_s32_u32(groups->scales[group / 4] << (24 - group % 4 * 8)) >> 24;
+}
+
+// Two bytes of each row.
+INLINE uint16x4_t load_halves(const Quad *quad, size_t at) {
+    uint16x4_t halves = {0};
     UNROLL
     for (int i = 0; i < 4; i++) {
         Half half;
         memcpy(&half, quad->blocks[i] + at, sizeof half);
-        all |= (uint64_t)half << 16 * i;
+        halves[i] = half;
     }
-    return vcvt_f32_f16(vcreate_f16(all));
+    return halves;
 }
 
-// Q4_K and Q5_K. Their twelve group bytes pack eight 6-bit scales and eight 6-bit minimums.
-INLINE void unpack_groups_with_mins(const Quad *quad, Head *head) {
-    int8x16_t words[4];
-    load_words(quad, 0, words);
-    uint8x16_t scales = vreinterpretq_u8_s8(words[1]), mins = vreinterpretq_u8_s8(words[2]);
-    uint8x16_t rest = vreinterpretq_u8_s8(words[3]);
-    head->group_scales[0] = vreinterpretq_s8_u8(scales & 63);
-    head->group_scales[1] = vreinterpretq_s8_u8(vsliq_n_u8(rest, scales >> 6, 4));
-    head->fold.group_mins[0] = vreinterpretq_s8_u8(mins & 63);
-    head->fold.group_mins[1] = vreinterpretq_s8_u8(vsliq_n_u8(rest >> 4, mins >> 6, 4));
-    head->fold.min = vnegq_f32(head->fold.min);
-}
-
-INLINE Head unpack_head(WeightType type, const Quad *quad) {
-    Head head = {0};
-    head.fold.scale = load_halves(quad, type == TYPE_Q6_K ? offsetof(BlockQ6_K, scale) : 0);
-    if (layout_of(type).has_min) head.fold.min = load_halves(quad, sizeof(Half));
-    if (type == TYPE_Q4_K || type == TYPE_Q5_K) unpack_groups_with_mins(quad, &head);
-    if (type == TYPE_Q6_K) load_words(quad, offsetof(BlockQ6_K, groups), head.group_scales);
-    return head;
-}
-
-INLINE int32x4_t group_scale(const Head *head, int group) {
-    uint32x4_t bytes = vreinterpretq_u32_s8(head->group_scales[group / 4]);
-    return vreinterpretq_s32_u32(bytes << (24 - group % 4 * 8)) >> 24;
+INLINE Fold unpack_fold(WeightType type, const Quad *quad) {
+    const size_t at = layout_of(type).scale_at;
+    uint16x4_t scales = load_halves(quad, at);
+    if (type == TYPE_MXFP4)
+        return (Fold){.scale = vreinterpretq_f32_u32(vmovl_u16(scales) << 24 >> 1) * 0.5F};
+    Fold fold = {.scale = vcvt_f32_f16(vreinterpret_f16_u16(scales))};
+    if (!layout_of(type).has_min) return fold;
+    fold.min = vcvt_f32_f16(vreinterpret_f16_u16(load_halves(quad, at + sizeof(Half))));
+    if (has_groups(type)) fold.min = -fold.min;
+    return fold;
 }

@@ -8,7 +8,7 @@
 enum { PREFETCH_BYTES = 256 };
 
 // Each lane's integer sum, with its groups scaled.
-INLINE __m256i dot_block(WeightType type, const Lanes *lanes, const Head *head, const void *x);
+INLINE __m256i dot_block(WeightType type, const Lanes *lanes, const void *x);
 // Fills rows 8 * side to 8 * side + 7 of one of the panel's blocks.
 INLINE void pack_block(WeightType type, const Lanes *lanes, void *panel, size_t index, int side);
 
@@ -16,46 +16,43 @@ INLINE __m256i broadcast_32(const void *four_bytes) {
     return _mm256_set1_epi32(word_at(four_bytes));
 }
 
-INLINE size_t input_bytes(WeightType type) {
-    return layout_of(type).slabs == 1 ? sizeof(Input32) : sizeof(Input256);
-}
-
-INLINE const int8_t *input_values(WeightType type, const void *x) {
-    return layout_of(type).slabs == 1 ? ((const Input32 *)x)->values
-                                      : ((const Input256 *)x)->values;
-}
-
 INLINE __m256i input_vector(WeightType type, const void *x, int vector) {
     return broadcast_32(input_values(type, x) + 4 * vector);
 }
 
-// What it takes to fold a block's integer sum into the output.
-typedef struct {
-    __m256 scale, min;
-    __m256i min_pairs[4];
-} Fold;
+// Group scales that fill four vectors are loaded twice, so that only half of them take registers.
+INLINE bool needs_groups(WeightType type, int n) {
+    return has_groups(type) && n % (8 * layout_of(type).group_parts) == 0;
+}
 
-INLINE void prepare_fold(WeightType type, const Head *head, Fold *fold) {
-    fold->scale = head->scale;
-    if (!layout_of(type).has_min) return;
-    fold->min = head->min;
+// How many vectors hold a block's minimums, two to a lane, and the input's sums that they multiply.
+INLINE int min_pair_count(WeightType type) {
+    return layout_of(type).has_min ? group_count(type) / 2 : 0;
+}
+
+INLINE const int16_t *group_sums(WeightType type, const Input256 *x) {
+    return layout_of(type).group_parts == 1 ? x->part_sums : x->sums;
+}
+
+INLINE void unpack_min_pairs(WeightType type, const Groups *groups, __m256i min_pairs[8]) {
+    const int pairs = min_pair_count(type);
     UNROLL
-    for (int pair = 0; pair < layout_of(type).slabs / 2; pair++)
-        fold->min_pairs[pair] = byte_pair(head->group_mins, pair);
+    for (int pair = 0; pair < pairs; pair++) min_pairs[pair] = group_pair(type, groups->mins, pair);
 }
 
 INLINE __m256 fold_block(WeightType type, __m256 out, __m256i sum, const Fold *fold,
-                         const void *x) {
+                         const __m256i *min_pairs, const void *x) {
     __m256 x_scale = _mm256_broadcast_ss(x);
     out = _mm256_fmadd_ps(_mm256_cvtepi32_ps(sum), _mm256_mul_ps(fold->scale, x_scale), out);
     if (!layout_of(type).has_min) return out;
-    if (layout_of(type).slabs == 1)
+    if (!has_groups(type))
         return _mm256_fmadd_ps(fold->min, _mm256_set1_ps(((const Input32 *)x)->sum), out);
+    const int pairs = min_pair_count(type);
     __m256i mins = _mm256_setzero_si256();
     UNROLL
-    for (int pair = 0; pair < 4; pair++) {
-        __m256i sums = broadcast_32(((const Input256 *)x)->sums + 2 * pair);
-        mins = _mm256_add_epi32(mins, _mm256_madd_epi16(fold->min_pairs[pair], sums));
+    for (int pair = 0; pair < pairs; pair++) {
+        __m256i sums = broadcast_32(group_sums(type, x) + 2 * pair);
+        mins = _mm256_add_epi32(mins, _mm256_madd_epi16(min_pairs[pair], sums));
     }
     return _mm256_fmadd_ps(_mm256_cvtepi32_ps(mins), _mm256_mul_ps(fold->min, x_scale), out);
 }
@@ -84,19 +81,20 @@ INLINE void prefetch_block(WeightType type, const Lanes *lanes, size_t distance)
 // Each lane takes an eighth of the rows, since memory is fastest with several long streams.
 INLINE void multiply_vector(WeightType type, const Matmul *task) {
     const Layout layout = layout_of(type);
-    size_t row_bytes = task->columns / (32 * layout.slabs) * layout.block_bytes;
+    size_t row_bytes = task->columns / block_columns(type) * layout.block_bytes;
     size_t spacing = DIVIDE_UP(task->rows, 8);
     for (size_t first = 0; first < spacing; first++) {
         Lanes lanes = lanes_at(task, row_bytes, first, spacing);
         const uint8_t *x = task->inputs;
         __m256 out = _mm256_setzero_ps();
         for (; lanes.offset < row_bytes; lanes.offset += layout.block_bytes) {
+            HIDE(lanes.offset);
             prefetch_block(type, &lanes, PREFETCH_BYTES);
-            Head head = unpack_head(type, &lanes);
-            __m256i sum = dot_block(type, &lanes, &head, x);
-            Fold fold;
-            prepare_fold(type, &head, &fold);
-            out = fold_block(type, out, sum, &fold, x);
+            __m256i sum = dot_block(type, &lanes, x), min_pairs[8];
+            Groups groups = load_groups(type, &lanes);
+            unpack_min_pairs(type, &groups, min_pairs);
+            Fold fold = unpack_fold(type, &lanes);
+            out = fold_block(type, out, sum, &fold, min_pairs, x);
             x += input_bytes(type);
         }
         float outs[8];
@@ -108,7 +106,7 @@ INLINE void multiply_vector(WeightType type, const Matmul *task) {
 
 INLINE void pack_panel(WeightType type, const Matmul *task, PanelPlace place) {
     const Layout layout = layout_of(type);
-    size_t row_bytes = task->columns / (32 * layout.slabs) * layout.block_bytes;
+    size_t row_bytes = task->columns / block_columns(type) * layout.block_bytes;
     for (int side = 0; side < (int)tile_shape(type).rows / 8; side++) {
         Lanes lanes = lanes_at(task, row_bytes, place.row + 8 * side, 1);
         for (size_t b = 0; b < place.blocks; b++) {

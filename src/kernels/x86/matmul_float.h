@@ -37,6 +37,7 @@ INLINE void multiply_tile(WeightType type, const Matmul *task, size_t first, siz
         for (int t = 0; t < tokens; t++) sums[r / OCTETS][t] = splat(0);
     }
     for (size_t k = 0; k + 8 <= columns; k += 8) {
+        HIDE(k);
         UNROLL
         for (int r = 0; r < rows; r++)
             if (tokens == 1) prefetch(weights[r], k * value_bytes + PREFETCH_BYTES);

@@ -3,40 +3,18 @@
 // broadcast activations: every lane sums its own output, and nothing is added across lanes.
 #pragma once
 
-#include <stddef.h>
-
 #include "kernels/x86/x86.h"
+
+typedef uint32_t Words __attribute__((vector_size(32)));
+#include "kernels/groups.h"
 
 typedef struct {
     const uint8_t *rows[8];
     size_t offset; // of the block within each row
 } Lanes;
 
-// How a type's products are summed. A group is summed in 16 bits, then widened and scaled.
-// With an offset the sum starts from the activations' bias and may wrap on its way, but it ends
-// on the true signed sum, which fits.
-typedef struct {
-    int block_bytes, slabs; // a slab is 32 columns
-    int group_vectors;      // 4 or 8: as many as cannot overflow
-    int offset;             // what is added to the weights to make them unsigned
-    bool has_min;
-} Layout;
-
-INLINE Layout layout_of(WeightType type) {
-    switch (type) {
-    case TYPE_Q8_0: return (Layout){sizeof(BlockQ8_0), 1, 8, 8, false};
-    case TYPE_Q4_0: return (Layout){sizeof(BlockQ4_0), 1, 8, 8, false};
-    case TYPE_Q4_1: return (Layout){sizeof(BlockQ4_1), 1, 8, 0, true};
-    case TYPE_Q5_0: return (Layout){sizeof(BlockQ5_0), 1, 8, 16, false};
-    case TYPE_Q5_1: return (Layout){sizeof(BlockQ5_1), 1, 4, 0, true};
-    case TYPE_Q4_K: return (Layout){sizeof(BlockQ4_K), 8, 8, 0, true};
-    case TYPE_Q5_K: return (Layout){sizeof(BlockQ5_K), 8, 4, 0, true};
-    default: return (Layout){sizeof(BlockQ6_K), 8, 4, 32, false};
-    }
-}
-
 // Sixteen bytes of each row, as four vectors.
-INLINE void load_transposed(const Lanes *lanes, size_t at, __m256i out[4]) {
+INLINE void load_transposed(const Lanes *lanes, size_t at, Words out[4]) {
     __m256i in[4];
     UNROLL
     for (int i = 0; i < 4; i++)
@@ -46,122 +24,154 @@ INLINE void load_transposed(const Lanes *lanes, size_t at, __m256i out[4]) {
             low23 = _mm256_unpacklo_epi32(in[2], in[3]);
     __m256i high01 = _mm256_unpackhi_epi32(in[0], in[1]);
     __m256i high23 = _mm256_unpackhi_epi32(in[2], in[3]);
-    out[0] = _mm256_unpacklo_epi64(low01, low23);
-    out[1] = _mm256_unpackhi_epi64(low01, low23);
-    out[2] = _mm256_unpacklo_epi64(high01, high23);
-    out[3] = _mm256_unpackhi_epi64(high01, high23);
-}
-
-// `count` bits of each byte, moved from bit `from` to bit `to`.
-INLINE __m256i move_bits(__m256i x, int from, int to, int count) {
-    if (from > to) x = _mm256_srli_epi16(x, from - to);
-    if (from < to) x = _mm256_slli_epi16(x, to - from);
-    return _mm256_and_si256(x, _mm256_set1_epi8((char)(((1 << count) - 1) << to)));
+    out[0] = (Words)_mm256_unpacklo_epi64(low01, low23);
+    out[1] = (Words)_mm256_unpackhi_epi64(low01, low23);
+    out[2] = (Words)_mm256_unpacklo_epi64(high01, high23);
+    out[3] = (Words)_mm256_unpackhi_epi64(high01, high23);
 }
 
 // Rearranges the four bytes of every lane alike. A negative index gives zero.
-INLINE __m256i pick_bytes(__m256i x, int a, int b, int c, int d) {
-    int order = (int)((a & 0x83U) | (b & 0x83U) << 8 | (c & 0x83U) << 16 | (d & 0x83U) << 24);
-    return _mm256_shuffle_epi8(
-        x, _mm256_broadcastsi128_si256(
-               _mm_setr_epi32(order, order | 0x04040404, order | 0x08080808, order | 0x0C0C0C0C)));
+INLINE __m256i pick_bytes(Words x, int a, int b, int c, int d) {
+    const Words firsts = {0, 0x04040404, 0x08080808, 0x0C0C0C0C,
+                          0, 0x04040404, 0x08080808, 0x0C0C0C0C};
+    uint32_t order = (a & 0x83U) | (b & 0x83U) << 8 | (c & 0x83U) << 16 | (d & 0x83U) << 24;
+    return _mm256_shuffle_epi8((__m256i)x, (__m256i)(firsts | order));
 }
 
-// The two halves in each lane, as floats.
-INLINE void widen_halves(__m256i x, __m256 *first, __m256 *second) {
-    const __m128i split = _mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
-    x = _mm256_permute4x64_epi64(_mm256_shuffle_epi8(x, _mm256_broadcastsi128_si256(split)), 0xD8);
-    *first = _mm256_cvtph_ps(_mm256_castsi256_si128(x));
-    *second = _mm256_cvtph_ps(_mm256_extracti128_si256(x, 1));
-}
+// ---- Scales ----
 
-// A block's scales. Group scales and minimums are bytes, four to a lane.
+// What it takes to fold a block's integer sum into the output.
 typedef struct {
     __m256 scale, min;
-    __m256i group_scales[4], group_mins[2];
-} Head;
+} Fold;
 
-INLINE Head unpack_head(WeightType type, const Lanes *lanes) {
-    Head head = {0};
-    __m256i words[4];
-    if (type == TYPE_Q6_K) {
-        load_transposed(lanes, offsetof(BlockQ6_K, groups), head.group_scales);
-        load_transposed(lanes, sizeof(BlockQ6_K) - 16, words);
-        widen_halves(words[3], &head.min, &head.scale);
-        return head;
+INLINE Fold unpack_fold(WeightType type, const Lanes *lanes) {
+    const Layout layout = layout_of(type);
+    const int first = MIN(layout.scale_at, layout.block_bytes - 16), at = layout.scale_at - first;
+    Words words[4];
+    load_transposed(lanes, first, words);
+    if (type == TYPE_MXFP4) return (Fold){.scale = (__m256)(words[0] << 24 >> 1) * 0.5F};
+    const __m256i split = _mm256_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15, //
+                                           0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
+    __m256i halves =
+        _mm256_permute4x64_epi64(_mm256_shuffle_epi8((__m256i)words[at / 4], split), 0xD8);
+    __m256 lower = _mm256_cvtph_ps(_mm256_castsi256_si128(halves));
+    __m256 upper = _mm256_cvtph_ps(_mm256_extracti128_si256(halves, 1));
+    return (Fold){at % 4 ? upper : lower, has_groups(type) ? -upper : upper};
+}
+
+INLINE Groups load_groups(WeightType type, const Lanes *lanes) {
+    Words words[4];
+    load_transposed(lanes, layout_of(type).groups_at, words);
+    return unpack_groups(type, words);
+}
+
+// Two bytes of each lane, as its 16-bit halves.
+INLINE __m256i pick_halves(WeightType type, Words bytes, int lower, int upper) {
+    return layout_of(type).has_min ? pick_bytes(bytes, lower, -1, upper, -1)
+                                   : _mm256_srai_epi16(pick_bytes(bytes, -1, lower, -1, upper), 8);
+}
+
+// The scales or minimums of groups 2 * pair and 2 * pair + 1.
+INLINE __m256i group_pair(WeightType type, const Words bytes[4], int pair) {
+    return pick_halves(type, bytes[pair / 2], pair % 2 * 2, pair % 2 * 2 + 1);
+}
+
+// ---- Values ----
+
+// What is added to the weights to make them unsigned. Inputs come with what cancels it.
+INLINE int value_offset(WeightType type) {
+    switch (type) {
+    case TYPE_Q4_0: return INPUT_32_OFFSET;
+    case TYPE_Q5_0:
+    case TYPE_MXFP4: return 2 * INPUT_32_OFFSET;
+    case TYPE_Q3_K:
+    case TYPE_Q6_K: return INPUT_256_OFFSET;
+    default: return layout_of(type).has_min ? 0 : 128;
     }
-    load_transposed(lanes, 0, words);
-    widen_halves(words[0], &head.scale, &head.min);
-    if (layout_of(type).slabs == 1) return head;
-    head.min = _mm256_xor_ps(head.min, _mm256_set1_ps(-0.0F));
-    head.group_scales[0] = move_bits(words[1], 0, 0, 6);
-    head.group_mins[0] = move_bits(words[2], 0, 0, 6);
-    head.group_scales[1] = move_bits(words[3], 0, 0, 4) | move_bits(words[1], 6, 4, 2);
-    head.group_mins[1] = move_bits(words[3], 4, 0, 4) | move_bits(words[2], 6, 4, 2);
-    return head;
 }
 
-// A group's scale, in both 16-bit halves of each lane.
-INLINE __m256i group_scale(WeightType type, const Head *head, int group) {
-    if (layout_of(type).slabs == 1) return _mm256_set1_epi16(1);
-    int index = type == TYPE_Q5_K ? group / 2 : group, byte = index % 4;
-    __m256i bytes = head->group_scales[index / 4];
-    return type == TYPE_Q6_K ? _mm256_srai_epi16(pick_bytes(bytes, -1, byte, -1, byte), 8)
-                             : pick_bytes(bytes, byte, -1, byte, -1);
+// A part's values come from at most two runs of sixteen bytes. These are their places in the block.
+typedef struct {
+    int low, high;
+} Source;
+
+INLINE Source source_of(WeightType type, int part) {
+    const int slab = part / 2, half = part % 2 * 16, size = layout_of(type).block_bytes;
+    switch (type) {
+    case TYPE_Q8_0: return (Source){size - 32 + half, 0};
+    case TYPE_Q5_0: return (Source){size - 16, offsetof(BlockQ5_0, high)};
+    case TYPE_Q2_K: return (Source){(int)offsetof(BlockQ2_K, low) + slab / 4 * 32 + half, 0};
+    case TYPE_Q3_K: return (Source){(int)offsetof(BlockQ3_K, low) + slab / 4 * 32 + half, half};
+    case TYPE_Q4_K: return (Source){size - 128 + slab / 2 * 32, size - 112 + slab / 2 * 32};
+    case TYPE_Q5_K:
+        return (Source){size - 128 + slab / 2 * 32 + half, (int)offsetof(BlockQ5_K, high) + half};
+    case TYPE_Q6_K:
+        return (Source){slab / 4 * 64 + slab % 2 * 32 + half,
+                        (int)offsetof(BlockQ6_K, high) + slab / 4 * 32 + half};
+    case TYPE_IQ4_XS: return (Source){size - 128 + 16 * slab, 0};
+    default: return (Source){size - 16, 0};
+    }
 }
 
-// The scales or minimums of slabs 2 * pair and 2 * pair + 1, as 16-bit halves.
-INLINE __m256i byte_pair(const __m256i bytes[2], int pair) {
-    return pick_bytes(bytes[pair / 2], pair % 2 * 2, -1, pair % 2 * 2 + 1, -1);
+// The nth part to unpack. Parts that share a source come together.
+INLINE int part_in_order(WeightType type, int n) {
+    switch (type) {
+    case TYPE_Q2_K:
+    case TYPE_Q3_K: return (n & 8) + (n & 3) * 2 + (n & 4) / 4;
+    case TYPE_Q5_K: return n % 8 * 2 + n / 8;
+    case TYPE_Q6_K: return (n & 8) + (n & 1) * 4 + (n & 2) + (n & 4) / 4;
+    default: return n;
+    }
+}
+
+typedef struct {
+    Words low[4], high[4];
+} Packed;
+
+// Moves on to the nth part, and loads only what the one before did not.
+INLINE int load_part(WeightType type, const Lanes *lanes, int n, Packed *packed) {
+    const Source now = source_of(type, part_in_order(type, n));
+    const Source before = n ? source_of(type, part_in_order(type, n - 1)) : (Source){-1, -1};
+    if (now.low != before.low) load_transposed(lanes, now.low, packed->low);
+    if (now.high != before.high) load_transposed(lanes, now.high, packed->high);
+    return part_in_order(type, n);
 }
 
 // The fifth bits of Q5_0 and Q5_1 are one 32-bit mask for the block.
-INLINE __m256i spread_fifth_bits(__m256i mask, int vector) {
-    __m256i bits = _mm256_set1_epi32((int)(0x08040201U << vector % 2 * 4));
+INLINE Words spread_fifth_bits(Words mask, int vector) {
+    const __m256i bits = _mm256_set1_epi32((int)(0x08040201U << vector % 2 * 4));
     __m256i bytes = pick_bytes(mask, vector / 2, vector / 2, vector / 2, vector / 2);
-    return _mm256_cmpeq_epi8(bytes & bits, bits) & _mm256_set1_epi8(16);
+    return (Words)_mm256_cmpeq_epi8(bytes & bits, bits) & 0x10101010;
 }
 
-// The nth part to unpack. Parts that share their loads come together, so few vectors stay live.
-INLINE int part_in_order(WeightType type, int n) {
-    if (type == TYPE_Q5_K) return n % 8 * 2 + n / 8;
-    return type == TYPE_Q6_K ? (n & 8) + (n & 1) * 4 + (n & 2) + (n & 4) / 4 : n;
+INLINE Words look_up(WeightType type, Words nibbles) {
+    const int8_t *values = type == TYPE_MXFP4 ? mxfp4_values : iq4_values;
+    __m256i table = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)values));
+    table = _mm256_add_epi8(table, _mm256_set1_epi8((char)value_offset(type)));
+    return (Words)_mm256_shuffle_epi8(table, (__m256i)nibbles);
 }
 
-// Columns 16 * part to 16 * part + 15 of the block. Q8_0's are whole bytes, offset by 128.
-// The compiler merges the loads that parts share.
-INLINE void unpack_values(WeightType type, const Lanes *lanes, int part, __m256i out[4]) {
-    const int slab = part / 2, half = part % 2 * 16, size = layout_of(type).block_bytes;
-    __m256i low[4], high[4];
+// Columns 16 * part + 4 * i and the next three, with the type's offset.
+INLINE Words unpack_vector(WeightType type, const Packed *packed, int part, int i) {
+    const int slab = part / 2;
+    const Words low = packed->low[i], high = packed->high[i];
+    const Words nibbles = move_bits(low, part % 2 * 4, 0, 4);
     switch (type) {
-    case TYPE_Q8_0: load_transposed(lanes, offsetof(BlockQ8_0, values) + half, low); break;
-    case TYPE_Q4_K:
-    case TYPE_Q5_K:
-        load_transposed(lanes, size - 128 + slab / 2 * 32 + half, low);
-        load_transposed(lanes, offsetof(BlockQ5_K, high) + half, high);
-        break;
+    case TYPE_Q8_0: return low ^ 0x80808080;
+    case TYPE_Q4_0:
+    case TYPE_Q4_1: return nibbles;
+    case TYPE_Q5_0:
+    case TYPE_Q5_1:
+        return nibbles | spread_fifth_bits(packed->high[type == TYPE_Q5_1], 4 * part + i);
+    case TYPE_Q2_K: return move_bits(low, slab % 4 * 2, 0, 2);
+    case TYPE_Q3_K:
+        return (move_bits(low, slab % 4 * 2, 0, 2) | move_bits(high, slab, 2, 1)) +
+               (INPUT_256_OFFSET - 4) * 0x01010101;
+    case TYPE_Q4_K: return move_bits(part % 2 ? high : low, slab % 2 * 4, 0, 4);
+    case TYPE_Q5_K: return move_bits(low, slab % 2 * 4, 0, 4) | move_bits(high, slab, 4, 1);
     case TYPE_Q6_K:
-        load_transposed(lanes, slab / 4 * 64 + slab % 2 * 32 + half, low);
-        load_transposed(lanes, offsetof(BlockQ6_K, high) + slab / 4 * 32 + half, high);
-        break;
-    default:
-        load_transposed(lanes, size - 16, low);
-        load_transposed(lanes, type == TYPE_Q5_0 ? offsetof(BlockQ5_0, high) : 0, high);
+        return move_bits(low, (slab & 2) * 2, 0, 4) | move_bits(high, slab % 4 * 2, 4, 2);
+    default: return look_up(type, nibbles);
     }
-    UNROLL
-    for (int i = 0; i < 4; i++) switch (type) {
-        case TYPE_Q8_0: out[i] = low[i] ^ _mm256_set1_epi8(-128); break;
-        case TYPE_Q4_K: out[i] = move_bits(low[i], slab % 2 * 4, 0, 4); break;
-        case TYPE_Q5_K:
-            out[i] = move_bits(low[i], slab % 2 * 4, 0, 4) | move_bits(high[i], slab, 4, 1);
-            break;
-        case TYPE_Q6_K:
-            out[i] =
-                move_bits(low[i], (slab & 2) * 2, 0, 4) | move_bits(high[i], slab % 4 * 2, 4, 2);
-            break;
-        default:
-            out[i] = move_bits(low[i], part * 4, 0, 4);
-            if (type == TYPE_Q5_0 || type == TYPE_Q5_1)
-                out[i] |= spread_fifth_bits(high[type == TYPE_Q5_1], 4 * part + i);
-        }
 }

@@ -8,7 +8,9 @@
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 
-#define PIN(vector) (void)(vector) // no register holds 512 bits
+// No register holds 512 bits.
+#define PIN(vector) (void)(vector)
+#define SETTLE(vector) (void)(vector)
 
 #undef _mm256_dpbusd_avx_epi32
 #undef _mm256_dpwssd_avx_epi32
