@@ -2,8 +2,10 @@
 # The toolchain for Windows: zig's clang and MinGW, and static libraries from Debian's sources.
 
 windows_needs='
-python   -            python3-venv
-program  dpkg-source  dpkg-dev'
+python   -                python3-venv
+program  dpkg-source      dpkg-dev
+program  llvm-windres-19  llvm-19
+program  clang-19         clang-19'
 
 install_zig() {
     python3 -m venv venv
@@ -18,7 +20,6 @@ install_zig() {
     wrap windows-arm64-cc "cc -target aarch64-windows-gnu"
     wrap ar ar
     wrap ranlib ranlib
-    wrap rc rc
 }
 
 # A mirror may list a version whose files it lacks, so each is tried, newest first.

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from support.program import wait_until
+from support.program import PATIENCE, wait_until
 from support.routes import ROUTES, Reply, Wire, ask, body_for, error_of, request_bytes
 
 GREEDY = {"temperature": 0}
@@ -154,7 +154,7 @@ def test_disconnects_cancel_running_and_queued_work(serve, tiny):
             body = body_for("/v1/completions", [i + 5] * 190_000, stream=i % 2 == 0)
             clients.enter_context(Wire(server, request_bytes("/v1/completions", body)))
         wait_until(lambda: variant_states(server) == ["busy"], "the work to begin")
-    server.client.timeout = 10
+    server.client.timeout = PATIENCE / 30
     assert ask(server, "/api/chat", "hi", max_tokens=4, options=GREEDY).text == expected
     assert server.worker_pids() == workers
 

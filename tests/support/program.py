@@ -19,7 +19,7 @@ built = TARGET.program
 child_pids = TARGET.child_pids
 
 
-def wait_until(condition, what, timeout=60):
+def wait_until(condition, what, timeout=PATIENCE // 5):
     """Returns the first true result of `condition()`."""
     deadline = time.monotonic() + timeout
     while not (result := condition()):
