@@ -139,6 +139,9 @@ bool search_runtime(Arena *arena, const char *home, const char *provider, const 
     look_in_list(&search, "LD_LIBRARY_PATH", false, NULL);
     for (size_t i = 0; i < COUNT_OF(system_places); i++)
         if (strcmp(TARGET_SYSTEM, "windows") != 0) look(&search, system_places[i], "");
+    // AMD's build runs the CPU's graphs too, and one of those may be the first to load.
+    for (const char *const *place = providers[PROVIDER_RYZENAI].places; *place; place++)
+        look_in_place(&search, *place, "");
     return finish(&search, path);
 }
 

@@ -1,5 +1,5 @@
-// The calls are those of Microsoft's WinMLEpCatalog.h. Its structures have changed between
-// releases, so only handles are used.
+// The calls are those of Microsoft's WinMLEpCatalog.h. Its structure for a provider has changed
+// between releases, so only the first field, the name, is read.
 #include "runtimes/windows_ml.h"
 
 #include <inttypes.h>
@@ -12,18 +12,20 @@ typedef int32_t Result; // an HRESULT: negative for a failure
 enum { STATE_READY, STATE_NOT_READY, STATE_NOT_PRESENT };
 enum { LONGEST_PATH = 3 * 32768 };
 
+typedef int Visit(void *entry, const char *const *name, void *user); // 0 stops
+
 typedef struct {
     Result (*create)(void **catalog);
-    Result (*find)(void *catalog, const char *name, const char *package, void **provider);
-    Result (*state)(void *provider, int *state);
-    Result (*ensure_ready)(void *provider);
-    Result (*path_size)(void *provider, size_t *size);
-    Result (*path)(void *provider, size_t size, char *path, size_t *used);
+    Result (*list)(void *catalog, Visit *visit, void *user);
+    Result (*state)(void *entry, int *state);
+    Result (*ensure_ready)(void *entry);
+    Result (*path_size)(void *entry, size_t *size);
+    Result (*path)(void *entry, size_t size, char *path, size_t *used);
 } Calls;
 
 static bool bind_calls(Library *library, Calls *calls, Error *error) {
 #define BIND(field, name) (calls->field = (__typeof__(calls->field))library_function(library, name))
-    return (BIND(create, "WinMLEpCatalogCreate") && BIND(find, "WinMLEpCatalogFindProvider") &&
+    return (BIND(create, "WinMLEpCatalogCreate") && BIND(list, "WinMLEpCatalogEnumProviders") &&
             BIND(state, "WinMLEpGetReadyState") && BIND(ensure_ready, "WinMLEpEnsureReady") &&
             BIND(path_size, "WinMLEpGetLibraryPathSize") && BIND(path, "WinMLEpGetLibraryPath")) ||
            FAIL(error, ERROR_UNSUPPORTED,
@@ -55,11 +57,25 @@ static bool read_path(const Calls *calls, void *entry, Arena *arena, const char 
     return true;
 }
 
+typedef struct {
+    const Provider *provider;
+    void *entry; // lasts as long as the catalog
+} Wanted;
+
+// Microsoft's guide has both "QNN" and "QNNExecutionProvider".
+static int visit(void *entry, const char *const *name, void *user) {
+    Wanted *wanted = user;
+    if (name && provider_named(slice_of(*name)) == wanted->provider) wanted->entry = entry;
+    return !wanted->entry;
+}
+
 static bool find(const Calls *calls, void *catalog, Arena *arena, const Provider *provider,
                  bool may_download, const char **path, Error *error) {
-    void *entry = NULL;
+    Wanted wanted = {.provider = provider};
+    if (!check(calls->list(catalog, visit, &wanted), "list its providers", error)) return false;
+    void *entry = wanted.entry;
     int state = STATE_NOT_PRESENT;
-    if (calls->find(catalog, provider->runtime_name, NULL, &entry) < 0 || !entry) return true;
+    if (!entry) return true;
     if (!check(calls->state(entry, &state), "say whether the provider is installed", error))
         return false;
     if (state != STATE_READY && state != STATE_NOT_READY && !may_download) return true;

@@ -2,6 +2,7 @@ import pytest
 
 from support.providers import Machine
 from support.rig import Rig
+from support.target import TARGET
 
 PLACES = [
     "BELAY_ORT_LIBRARY",
@@ -21,5 +22,7 @@ def _nothing_installed(monkeypatch):
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
+    if TARGET.emulator == "qemu":
+        pytest.skip(f"the installed ONNX Runtime is not for {TARGET.name}")
     with Rig(tmp_path.resolve()) as rig:
         yield Machine(rig, monkeypatch)

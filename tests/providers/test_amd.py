@@ -4,6 +4,7 @@ The expected calls are those that AMD's code makes in onnxruntime-genai: src/ryz
 and session_options.cpp in src/ryzenai and src/vitisai.
 """
 
+import onnx
 import pytest
 
 from support.providers import library_file, put_provider, put_stand_in
@@ -73,14 +74,31 @@ def test_an_older_hybrid_folder_names_only_its_operators(machine):
     assert machine.pairs("entry")["external_data_file"] == "m.pb.bin"
 
 
-def test_the_runtime_that_amd_installs_is_used_even_if_it_cannot_audit(machine):
+def add_ryzenai_node(path):
+    """Passes the logits through a function in AMD's domain, which any runtime can inline."""
+    model = onnx.load(path)
+    (last,) = (node for node in model.graph.node if node.output[0] == "logits")
+    last.domain, last.op_type = "com.ryzenai", "Same"
+    body = [onnx.helper.make_node("Identity", ["x"], ["y"])]
+    sets = list(model.opset_import)
+    model.functions.append(onnx.helper.make_function(last.domain, "Same", ["x"], ["y"], body, sets))
+    model.opset_import.add(domain=last.domain, version=1)
+    onnx.save(model, path)
+
+
+@pytest.mark.parametrize(
+    ("provider", "has_node", "device"),
+    [("RyzenAI", True, "NPU and GPU"), ("RyzenAI", False, "CPU"), ("VitisAI", False, "unknown")],
+)
+def test_amd_s_own_runtime_which_keeps_no_record(machine, provider, has_node, device):
     deployment = machine.folder / "RyzenAI/deployment"
-    put_provider(deployment, "RyzenAI")
+    put_provider(deployment, provider)
     machine.put_runtime(deployment)
     machine.set(RYZEN_AI_INSTALLATION_PATH=deployment.parent, STAND_IN_VERSION="1.23.3")
-    variant = machine.generate(machine.model("RyzenAI", NPU_ONLY))
-    assert variant["device"] == "unknown"
-    assert ("AppendExecutionProvider_V2", RYZENAI, "NPU") in machine.calls()
+    folder = machine.model(provider)
+    if has_node:
+        add_ryzenai_node(folder / "model.onnx")
+    assert machine.generate(folder)["device"] == device
 
 
 def test_vitisai_as_a_plug_in_with_ryzenai_s_operators(machine):

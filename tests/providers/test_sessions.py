@@ -6,7 +6,7 @@ import pytest
 
 from support.providers import IS_ARM, library_file, put_stand_in
 from support.target import TARGET
-from support.tiny_onnx import edit_config, ort_library
+from support.tiny_onnx import edit_config
 
 FOUNDRY = {
     "backend_path": "QnnHtp.dll",
@@ -32,10 +32,10 @@ def test_a_pipeline_s_middle_stages_share_one_qnn(machine):
     ("provider", "options", "hardware", "leaves", "device"),
     [
         ("QNN", {}, "NPU", "all", "CPU"),
-        ("QNN", {}, "NPU", "MatMul", "NPU and CPU"),
+        ("QNN", {}, "NPU", "MatMul", "CPU"),
+        ("QNN", {}, "NPU", "one MatMul", "NPU and CPU"),
         ("QNN", {"backend_path": "QnnGpu.dll"}, "GPU,NPU", "", "GPU"),
         ("QNN", {}, "CPU", "", "NPU" if IS_ARM else "emulator"),
-        ("RyzenAI", {}, "NPU", "all", "CPU"),
         ("OpenVINOExecutionProvider", {"device_type": "AUTO:NPU,GPU"}, "CPU,GPU", "", "GPU"),
         ("OpenVINO", {}, "CPU,NPU", "", "CPU"),
     ],
@@ -137,7 +137,7 @@ def test_a_folder_names_no_code_and_no_file_outside_itself(machine, provider, mo
 
 
 def test_an_operator_from_the_folder_s_own_library_is_refused_by_name(machine):
-    machine.set(BELAY_ORT_LIBRARY=ort_library())
+    machine.set(BELAY_ORT_LIBRARY=machine.real_runtime)
     folder = machine.model(None, custom_ops_library="libmine.so")
     graph = folder / "model.onnx"
     graph.write_bytes(graph.read_bytes().replace(b"GroupQueryAttention", b"AnOperatorOfMyOwn__"))

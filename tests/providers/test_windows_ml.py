@@ -11,7 +11,7 @@ from support.target import TARGET
 
 CATALOG = "Microsoft.Windows.AI.MachineLearning.dll"
 READY, GET_PATH = "WinMLEpEnsureReady", ["WinMLEpGetLibraryPathSize", "WinMLEpGetLibraryPath"]
-ASK = ["WinMLEpCatalogCreate", "WinMLEpCatalogFindProvider", "WinMLEpGetReadyState"]
+ASK = ["WinMLEpCatalogCreate", "WinMLEpCatalogEnumProviders", "WinMLEpGetReadyState"]
 
 
 def offer(machine, provider, state):
@@ -64,7 +64,7 @@ def test_a_provider_that_the_catalog_lacks(machine):
     assert "belay setup openvino" in machine.refusal(machine.model("OpenVINO"))
 
 
-@pytest.mark.parametrize("function", [ASK[0], ASK[2], READY, *GET_PATH])
+@pytest.mark.parametrize("function", [*ASK, READY, *GET_PATH])
 def test_a_failing_call_is_named_with_its_code(machine, function):
     offer(machine, "QNN", "not ready")
     machine.set(STAND_IN_CATALOG_FAILS=function)

@@ -4,7 +4,7 @@
 //   STAND_IN_REAL_RUNTIME  that library
 //   STAND_IN_VERSION       the version to claim
 //   STAND_IN_HARDWARE      what each registered provider offers, such as "GPU,NPU"
-//   STAND_IN_LEAVES        the operators that no provider takes, or "all"
+//   STAND_IN_LEAVES        an operator that no provider takes, "all", or "one MatMul"
 //   STAND_IN_BUILT_IN      a provider that needs no registering
 #include "engine/onnx/ort/api.h"
 #include "library.h"
@@ -208,7 +208,10 @@ static OrtStatus *owner_of(const OrtEpAssignedSubgraph *part, const char **owner
     OrtStatus *status = real.EpAssignedSubgraph_GetNodes(part, &nodes, &count);
     if (!status) status = real.EpAssignedNode_GetOperatorType(nodes[0], &type);
     if (status) return status;
-    *owner = !strcmp(left, "all") || !strcmp(left, type) ? "CPUExecutionProvider" : appended;
+    static int products;
+    bool is_the_one = !strcmp(left, "one MatMul") && !strcmp(type, "MatMul") && !products++;
+    *owner = is_the_one || !strcmp(left, "all") || !strcmp(left, type) ? "CPUExecutionProvider"
+                                                                       : appended;
     return NULL;
 }
 

@@ -1,4 +1,4 @@
-// Plays Windows ML's catalog, with one provider in it.
+// Plays Windows ML's catalog, with one provider in it that Belay can use.
 //
 //   STAND_IN_CATALOG_NAME   the provider's name
 //   STAND_IN_CATALOG_PATH   its library
@@ -10,12 +10,15 @@
 
 #define E_FAIL ((int32_t)0x80004005)
 #define E_INVALIDARG ((int32_t)0x80070057)
-#define E_NOT_FOUND ((int32_t)0x80070490)
+
+typedef struct {
+    const char *name, *version;
+} Info;
+typedef int Visit(void *provider, const Info *info, void *context);
 
 EXPORT int32_t WinMLEpCatalogCreate(void **catalog);
 EXPORT void WinMLEpCatalogRelease(void *catalog);
-EXPORT int32_t WinMLEpCatalogFindProvider(void *catalog, const char *name, const char *package,
-                                          void **provider);
+EXPORT int32_t WinMLEpCatalogEnumProviders(void *catalog, Visit *visit, void *context);
 EXPORT int32_t WinMLEpGetReadyState(void *provider, int *state);
 EXPORT int32_t WinMLEpEnsureReady(void *provider);
 EXPORT int32_t WinMLEpGetLibraryPathSize(void *provider, size_t *size);
@@ -49,11 +52,12 @@ void WinMLEpCatalogRelease(void *catalog) {
     if (enter(__func__, catalog == &the_catalog) == E_INVALIDARG) abort();
 }
 
-int32_t WinMLEpCatalogFindProvider(void *catalog, const char *name, const char *package,
-                                   void **provider) {
-    int32_t result = enter(__func__, catalog == &the_catalog && !package);
-    if (!result && strcmp(name, setting("STAND_IN_CATALOG_NAME", "")) != 0) result = E_NOT_FOUND;
-    *provider = result ? NULL : &the_provider;
+int32_t WinMLEpCatalogEnumProviders(void *catalog, Visit *visit, void *context) {
+    static char another;
+    int32_t result = enter(__func__, catalog == &the_catalog);
+    if (!result && visit(&another, NULL, context) &&
+        visit(&another, &(Info){"MIGraphXExecutionProvider", "1"}, context))
+        visit(&the_provider, &(Info){setting("STAND_IN_CATALOG_NAME", ""), "1"}, context);
     return result;
 }
 

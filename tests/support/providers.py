@@ -12,6 +12,7 @@ from support.program import DRIVER_BUILD, built
 from support.rig import attempt, faults_of, variants_of
 from support.target import TARGET
 from support.tiny_onnx import Oracle, edit_config, ort_library, write_onnx
+from support.windows import onnx_runtime_dll
 
 IS_ARM = TARGET.name == "linux-arm64" or platform.machine().lower() in ("aarch64", "arm64")
 TARGET_NAME = f"{'windows' if TARGET.is_windows else 'linux'}-{'arm64' if IS_ARM else 'x64'}"
@@ -64,7 +65,8 @@ class Machine:
         self.libraries = self.folder / "libraries"
         self.packages = rig.belay.home / "runtimes/v1" / TARGET_NAME
         self._calls = self.folder / "calls"
-        self.set(STAND_IN_CALLS=self._calls, STAND_IN_REAL_RUNTIME=ort_library())
+        self.real_runtime = onnx_runtime_dll() if TARGET.is_windows else ort_library()
+        self.set(STAND_IN_CALLS=self._calls, STAND_IN_REAL_RUNTIME=self.real_runtime)
 
     def set(self, **variables):
         for name, value in variables.items():

@@ -44,8 +44,8 @@ typedef struct {
     const char *(*version)(void);
 } OrtEntry;
 
-typedef void OrtLogger(void *user, int level, const char *category, const char *id,
-                       const char *place, const char *message);
+typedef void OrtLogSink(void *user, int level, const char *category, const char *id,
+                        const char *place, const char *message);
 typedef const char *const *OrtNames;
 
 // The place in the table, result, name and parameters of each function.
@@ -53,7 +53,7 @@ typedef const char *const *OrtNames;
 #define ORT_FUNCTIONS(X) \
     X(1, int, GetErrorCode, const OrtStatus *) \
     X(2, const char *, GetErrorMessage, const OrtStatus *) \
-    X(4, OrtStatus *, CreateEnvWithCustomLogger, OrtLogger *, void *, int, const char *, \
+    X(4, OrtStatus *, CreateEnvWithCustomLogger, OrtLogSink *, void *, int, const char *, \
       OrtEnv **) \
     X(6, OrtStatus *, DisableTelemetryEvents, const OrtEnv *) \
     X(7, OrtStatus *, CreateSession, const OrtEnv *, const OrtPath *, const OrtSessionOptions *, \

@@ -10,8 +10,8 @@ typedef unsigned Devices;
 
 // Asks the runtime to keep the record that audit_session reads.
 bool audit_prepare(const Ort *ort, OrtSessionOptions *options, Error *error);
-// Adds to `devices`: `offered`, if the provider took any node, and the CPU, if that was left with
-// products of weights. Attention and glue stay on the CPU by design, and do not count.
-bool audit_session(const Ort *ort, const OrtSession *session, const Provider *provider,
-                   Devices offered, Devices *devices, Error *error);
+// Adds to `devices` those that multiply weights: `offered` for the provider, and the CPU. Attention
+// stays on the CPU by design, and a provider that takes only glue has taken nothing.
+bool audit_session(const Ort *ort, const OrtSession *session, const char *file,
+                   const Provider *provider, Devices offered, Devices *devices, Error *error);
 const char *devices_name(Devices devices);

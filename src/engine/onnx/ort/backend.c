@@ -98,7 +98,7 @@ static bool load_graph(Backend *backend, Graph *graph, const GraphSettings *sett
     // A stage that is meant for the CPU, such as a pipeline's first and last, is not audited.
     return session_create(graph, settings, &attachment, error) && graph_prepare(graph, error) &&
            (provider->id == PROVIDER_CPU ||
-            audit_session(&backend->ort, graph->session, provider, attachment.devices,
+            audit_session(&backend->ort, graph->session, graph->path, provider, attachment.devices,
                           &backend->devices, error)) &&
            describe_driver(backend, error);
 }

@@ -8,6 +8,7 @@
 struct Graph {
     Graph *next, *const *all; // of the backend
     const Ort *ort;
+    const char *path;
     OrtSession *session;
     OrtRunOptions *run_options;
     Memory memory;

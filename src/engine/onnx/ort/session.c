@@ -74,8 +74,8 @@ static bool explain(const Attachment *attachment, OrtStatus *status, Error *erro
 
 static bool load(Graph *graph, const char *file, const Attachment *attachment, Error *error) {
     const Ort *ort = graph->ort;
-    const char *path = path_format(&graph->arena, error, "%s/%s", attachment->folder, file);
-    const NativeChar *native = path ? path_native(&graph->arena, path, error) : NULL;
+    graph->path = path_format(&graph->arena, error, "%s/%s", attachment->folder, file);
+    const NativeChar *native = graph->path ? path_native(&graph->arena, graph->path, error) : NULL;
     if (!native) return false;
     OrtStatus *status =
         ort->api.CreateSession(ort->env, native, attachment->options, &graph->session);

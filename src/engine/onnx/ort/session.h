@@ -4,6 +4,6 @@
 #include "engine/onnx/ort/attach.h"
 #include "engine/onnx/ort/graph.h"
 
-// Fills in the graph's session, run options and memory, and the rest of `attachment`.
+// Fills in the graph's path, session, run options and memory, and the rest of `attachment`.
 bool session_create(Graph *graph, const GraphSettings *settings, Attachment *attachment,
                     Error *error);
