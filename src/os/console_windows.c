@@ -68,6 +68,10 @@ unsigned console_columns(FILE *stream) {
     return known ? (unsigned)screen.dwSize.X : 80;
 }
 
+bool console_can_ask(void) {
+    return console_is_terminal(stdin) && console_is_terminal(stderr);
+}
+
 // A pipe that was not made for overlapped reads cannot be waited on.
 bool console_wait_for_input(int milliseconds) {
     HANDLE input = handle_of(stdin);
