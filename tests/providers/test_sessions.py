@@ -18,7 +18,7 @@ FOUNDRY = {
 
 def test_a_pipeline_s_middle_stages_share_one_qnn(machine):
     machine.install("QNN")
-    folder = machine.model("qnn", FOUNDRY, "pipeline", intra_op_num_threads=1)
+    folder = machine.model("qnn", FOUNDRY | {"soc_model": 60.0}, "pipeline", intra_op_num_threads=1)
     assert machine.generate(folder)["device"] == "NPU"
     backend = TARGET.spell(machine.libraries / library_file("QnnHtp"))
     assert machine.pairs("option") == FOUNDRY | {"backend_path": backend}
@@ -80,6 +80,15 @@ def test_openvino_s_properties_and_power_modes(machine, mode, turbo, dynamic):
     assert properties["NPU"].pop("CACHE_DIR").endswith("home/compiled/v1")
     assert properties == {"NPU": kept | {"NPU_TURBO": turbo}, "GPU": {}}
     assert machine.pairs("dynamic option") == dynamic
+
+
+def test_openvino_built_into_intel_s_runtime_is_told_its_device(machine):
+    machine.install("QNN")
+    put_stand_in("tripwire", machine.libraries / library_file("onnxruntime_providers_openvino"))
+    machine.set(STAND_IN_BUILT_IN="OpenVINO")
+    assert machine.generate(machine.model("OpenVINO", {"device_type": "NPU"}))["device"] == "NPU"
+    assert machine.pairs("option")["device_type"] == "NPU"
+    assert not {"RegisterExecutionProviderLibrary", "tripped"} & {*machine.names()}
 
 
 def test_threads_follow_the_flag_and_the_power_mode(machine):

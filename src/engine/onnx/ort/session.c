@@ -6,8 +6,8 @@
 // A folder for an NPU asks for few threads, to leave the power to that.
 static unsigned count_threads(const Attachment *attachment, const json_t *asked) {
     unsigned threads = load_thread_count(attachment->load);
-    json_int_t own = json_integer_value(json_member(asked, "intra_op_num_threads"));
-    return !attachment->load->threads && own > 0 && own < threads ? (unsigned)own : threads;
+    double own = json_number_value(json_member(asked, "intra_op_num_threads"));
+    return !attachment->load->threads && own >= 1 && own < threads ? (unsigned)own : threads;
 }
 
 static int optimization_level(const json_t *asked) {

@@ -121,7 +121,9 @@ static bool copy_options(json_t *to, const json_t *from, const Provider *provide
             buffer_append_text(&text, json_string_value(value));
         else if (json_is_boolean(value))
             buffer_append_text(&text, json_is_true(value) ? "1" : "0");
-        else if (json_is_number(value) || (json_is_object(value) && !strcmp(key, "load_config")))
+        else if (json_is_real(value))
+            buffer_printf(&text, "%.15g", json_real_value(value));
+        else if (json_is_integer(value) || (json_is_object(value) && !strcmp(key, "load_config")))
             json_append(&text, value);
         else
             continue;
