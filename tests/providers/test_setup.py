@@ -123,7 +123,8 @@ def test_validate_points_to_setup_which_takes_this_npu_s_provider(machine, drive
             put_provider(inside, "QNN" if "qnn" in name else "OpenVINO")
     rows = belay("setup", env=env).stdout.splitlines()
     assert [row.split("  ")[0] for row in rows] == ["ONNX Runtime", provider]
-    assert "NPU not in use" not in belay("validate", env=env).stdout
+    report = belay("validate", env=env).stdout
+    assert "NPU not in use" not in report and "has the software for its NPU" in report
 
 
 @pytest.mark.slow

@@ -126,7 +126,9 @@ void append_verdict(Buffer *out, const json_t *findings) {
     if (json_member(machine, "error"))
         buffer_printf(out, "this machine cannot serve: %s", text_member(machine, "error"));
     else if (!model)
-        buffer_append_text(out, "this machine can serve, on its CPU");
+        buffer_printf(out, "this machine can serve, on its CPU%s",
+                      *text_member(machine, "why_no_npu") ? ""
+                                                          : ", and has the software for its NPU");
     else if (json_is_true(json_member(model, "sound")))
         buffer_printf(out, "%s passed every check that was run", text_member(model, "name"));
     else
