@@ -45,8 +45,9 @@ bool builds_add(Builds *builds, Build build, Error *error) {
 }
 
 const char *builds_setting(Builds *builds, const char *file, const char *section, const char *key) {
-    Error ignored;
-    json_t *settings = json_read_object(file, &ignored);
+    Error problem;
+    json_t *settings = json_read_object(file, &problem);
+    if (!settings && problem.code == ERROR_DAMAGED) builds->damage = problem;
     Slice value = json_slice(json_member(section ? json_member(settings, section) : settings, key));
     const char *folder =
         value.size && path_is_absolute(value.data) ? arena_copy(&builds->arena, value) : NULL;

@@ -22,6 +22,7 @@ typedef struct {
     Build *first;
     json_t *flm_models; // from flm_list_installed, or NULL
     Error flm_problem;  // why that failed
+    Error damage;       // the latest file that was passed over as damaged
     json_t *catalog;
     Arena arena;
 } Builds;

@@ -28,17 +28,18 @@ static const char *version_in(const char *folder, const char *id) {
     return *version && !version[strspn(version, "0123456789")] ? version : NULL;
 }
 
-const char *foundry_id(Arena *arena, const char *folder) {
-    Error ignored;
+const char *foundry_id(Arena *arena, const char *folder, Error *damage) {
+    Error problem = {0};
     const char *path = find_here_or_above(arena, folder, DESCRIPTION);
-    json_t *description = path ? json_read_object(path, &ignored) : NULL;
+    json_t *description = path ? json_read_object(path, &problem) : NULL;
+    if (!description && problem.code == ERROR_DAMAGED) *damage = problem;
     Slice name = json_slice(json_member(description, "Name"));
     const char *id = name.size ? arena_copy(arena, name) : NULL;
     json_decref(description);
     if (!id || strchr(id, ':')) return id;
     const char *version = version_in(folder, id);
-    if (!version) version = version_in(path_parent(arena, folder, &ignored), id);
-    return version ? path_format(arena, &ignored, "%s:%s", id, version) : id;
+    if (!version) version = version_in(path_parent(arena, folder, &problem), id);
+    return version ? path_format(arena, &problem, "%s:%s", id, version) : id;
 }
 
 static bool read_cache(Builds *builds, const char *root, const char *keeper, Error *error) {
@@ -46,7 +47,7 @@ static bool read_cache(Builds *builds, const char *root, const char *keeper, Err
     FolderEntries folders;
     if (!onnx_folders_below(arena, root, &folders, error)) return false;
     for (size_t i = 0; i < folders.count; i++) {
-        const char *id = foundry_id(arena, folders.names[i]);
+        const char *id = foundry_id(arena, folders.names[i], &builds->damage);
         if (!id || find_here_or_above(arena, folders.names[i], UNFINISHED)) continue;
         const char *colon = strchr(id, ':');
         long version = colon ? strtol(colon + 1, NULL, 10) : 0;

@@ -5,5 +5,6 @@
 
 // `user_folder` may be NULL.
 bool foundry_cache_read(Builds *builds, const char *user_folder, Error *error);
-// Foundry Local's id for the model in an ONNX folder, with its version. NULL if it has none.
-const char *foundry_id(Arena *arena, const char *folder);
+// Foundry Local's id for the model in an ONNX folder, with its version. NULL if it has none,
+// and `damage` is filled only if that is because of a damaged file.
+const char *foundry_id(Arena *arena, const char *folder, Error *damage);

@@ -134,7 +134,8 @@ static const char *makers_name(Arena *arena, const Manifest *manifest, size_t in
     if (download) return json_string_value(json_member(download, "repository"));
     if (location_is_flm(location)) return location;
     if (location_is_url(location)) return strchr(location, '#') ? strchr(location, '#') + 1 : NULL;
-    const char *name = foundry_id(arena, location);
+    Error ignored;
+    const char *name = foundry_id(arena, location, &ignored);
     if (!name) name = hub_cache_repository(arena, location);
     return name ? name : path_name(location);
 }

@@ -5,6 +5,7 @@ import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
 import pytest
@@ -61,7 +62,9 @@ def test_a_cached_model_falls_back_to_the_pulled_one(belay, serve, cached, cpu_f
     )
     assert reply.text == tokenizer.decode(Oracle().greedy(prompt, 8))
     report = reply.last["belay"]
-    assert {fault["variant"] for fault in report["faults"]} == {1}
+    assert {(fault["variant"], Path(fault["name"]).as_posix()) for fault in report["faults"]} == {
+        (1, "qwen2.5-1.5b-instruct-qnn-npu-2/v2")
+    }
     assert report["variants"][-1]["engine"] == "cpu"
     assert report["variants"][0]["engine"] == ("onnx" if loads else "cpu")
 

@@ -173,6 +173,7 @@ def test_damage_in_a_cache_hides_no_other_model(belay, cache):
     models = belay.models()
     assert list(models) == ["broken:1", "sound:1"]
     assert "genai_config.json" in models["broken:1"]["variants"][0]["error"]
+    assert "inference_model.json" in belay("list").stderr
 
 
 def test_an_id_without_a_version_takes_its_folders(belay):
@@ -203,6 +204,8 @@ def test_moved_caches_are_followed(belay, tmp_path):
     for env in ({"HF_HOME": tmp_path}, {"HF_HUB_CACHE": "hub"}):
         listed = belay("list", env=env, cwd=tmp_path).stdout
         assert all(name in listed for name in (PHI, AMD, "a/b"))
+    (belay.user / ".config/lemonade/config.json").write_text('{"models_dir": "x",}')
+    assert "lemonade/config.json" in belay("list").stderr
 
 
 def test_a_failing_flm_fails_no_list(belay, flm):

@@ -61,6 +61,7 @@ static json_t *find_models(const char *home, Error *error) {
                          : NULL;
     if (builds.flm_problem.code)
         log_line("cannot list FastFlowLM's models: %s", builds.flm_problem.message);
+    if (builds.damage.code) log_line("some models may be missing: %s", builds.damage.message);
     builds_free(&builds);
     return models;
 }
