@@ -5,9 +5,10 @@ if(NOT BELAY_SANITIZE)
 endif()
 
 # One program serves every CPU: only the folder of an instruction set is compiled for it.
+# Tracking variables through its unrolled loops would double the time that takes.
 function(belay_instruction_set folder)
   file(GLOB sources src/kernels/${folder}/*.c)
-  belay_spell(options ${ARGN})
+  belay_spell(options ${ARGN} -g1)
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${options}")
 endfunction()
 

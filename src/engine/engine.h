@@ -41,7 +41,10 @@ struct Engine {
     void (*close)(Engine *engine, Sequence *sequence);
     // Drops all but the first `length` positions. Returns how many survived, perhaps none.
     size_t (*keep)(Engine *engine, Sequence *sequence, size_t length);
-    // After a failure, the sequences are as they were.
+    // Says that a later `keep` may well ask for this position, which lies ahead. Marks come in
+    // order, and last until the next `keep`. NULL in an engine that has no use for them.
+    void (*mark)(Engine *engine, Sequence *sequence, size_t position);
+    // After a failure, a sequence may have lost positions: `keep` says how many are left.
     bool (*run)(Engine *engine, Batch *batch, Error *error);
     void (*free)(Engine *engine);
 };

@@ -5,7 +5,7 @@ const Family llama_family = {
     .gguf_name = "llama",
     .hf_name = "llama",
     .settings = {decoder_settings},
-    .tensors = {decoder_tensors, unfused_tensors},
+    .tensors = {decoder_tensors},
     .gguf_pairs_adjacent = true,
     .forward = decoder_forward,
 };

@@ -9,16 +9,20 @@ bool network_load(Network *network, const Checkpoint *checkpoint, const LoadOpti
                     "%s: holds no weights; use a whole GGUF or safetensors model",
                     checkpoint->path);
     Loader loader = {network, checkpoint, options, pool, .error = error};
-    loader.claimed = ARENA_NEW(&network->arena, bool, checkpoint->tensor_count);
-    if (!loader.claimed) return FAIL_MEMORY(error);
-    return load_settings(&loader) && load_rope(&loader) && load_weights(&loader);
+    return load_settings(&loader) && plan_layers(&loader) && tensors_begin(&loader) &&
+           load_rope(&loader) && load_weights(&loader);
 }
 
 void network_free(Network *network) {
-    free_quantized(network);
+    free_owned(network);
     arena_free(&network->arena);
 }
 
 void network_forward(const Network *network, Step *step, Rows logits) {
     network->family->forward(network, step, logits);
+}
+
+KvShape layer_cache(const Layer *layer) {
+    if (layer->has[PART_DELTA]) return (KvShape){.state_values = delta_state_values(&layer->delta)};
+    return layer->has[PART_KEYS] ? layer->attention.cache : (KvShape){0};
 }

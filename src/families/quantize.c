@@ -36,33 +36,55 @@ static void convert(void *context, size_t index, unsigned thread) {
     if (largest > HALF_MAX) conversion->has_huge_scale = true;
 }
 
-bool loader_quantize(Loader *loader, Matrix *matrix, WeightType type) {
-    if (matrix->columns % weight_types[type].block_values) return true;
+uint8_t *loader_own(Loader *loader, size_t bytes) {
     Network *network = loader->network;
-    size_t values = matrix->rows * matrix->columns;
     OwnedPages *owned = ARENA_NEW(&network->arena, OwnedPages, 1);
-    if (!owned) return FAIL_MEMORY(loader->error);
-    *owned = (OwnedPages){.next = network->owned, .size = weight_row_bytes(type, values)};
-    network->owned = owned;
-    owned->data = pages_alloc(owned->size);
-    if (!owned->data) return FAIL_MEMORY(loader->error);
+    if (owned) {
+        *owned = (OwnedPages){network->owned, pages_alloc(bytes), bytes};
+        network->owned = owned;
+    }
+    if (owned && owned->data) return owned->data;
+    error_out_of_memory(loader->error);
+    return NULL;
+}
 
-    Conversion conversion = {.from = matrix, .type = type, .to = owned->data};
+static void release(OwnedPages *owned) {
+    pages_free(owned->data, owned->size);
+    owned->data = NULL;
+}
+
+WeightType loader_target_type(const Loader *loader, const Matrix *matrix, SlotKind kind) {
+    Quantize wanted = loader->options->quantize;
+    if (loader->checkpoint->is_gguf || wanted == QUANTIZE_NONE || kind == SLOT_ROUTER ||
+        kind == SLOT_TABLE || input_format(matrix->type) != INPUT_F32 || matrix->columns % 32)
+        return matrix->type;
+    // Four bits cost more in the output head than anywhere else.
+    return wanted == QUANTIZE_Q4_0 && kind != SLOT_HEAD ? TYPE_Q4_0 : TYPE_Q8_0;
+}
+
+bool loader_quantize(Loader *loader, Matrix *matrix, WeightType type) {
+    if (type == matrix->type) return true;
+    OwnedPages *previous = loader->network->owned;
+    size_t values = matrix->rows * matrix->columns;
+    uint8_t *copy = loader_own(loader, weight_row_bytes(type, values));
+    if (!copy) return false;
+    Conversion conversion = {.from = matrix, .type = type, .to = copy};
     if (!pool_run(loader->pool, DIVIDE_UP(values, TASK_VALUES), convert, &conversion))
         return FAIL(loader->error, ERROR_CANCELLED, "the load was cancelled");
     // Block scales are halves. Weights too large or too small for them stay as they are.
     if (conversion.has_huge_scale || !conversion.has_normal_scale) {
-        pages_free(owned->data, owned->size);
-        owned->data = NULL;
+        release(loader->network->owned);
         return true;
     }
-    mapping_release(matrix->data, weight_row_bytes(matrix->type, values));
+    if (previous && previous->data == matrix->data)
+        release(previous);
+    else
+        mapping_release(matrix->data, weight_row_bytes(matrix->type, values));
     matrix->type = type;
-    matrix->data = owned->data;
+    matrix->data = copy;
     return true;
 }
 
-void free_quantized(Network *network) {
-    for (; network->owned; network->owned = network->owned->next)
-        pages_free(network->owned->data, network->owned->size);
+void free_owned(Network *network) {
+    for (; network->owned; network->owned = network->owned->next) release(network->owned);
 }

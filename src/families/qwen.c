@@ -1,4 +1,5 @@
-// Qwen2 and 2.5 add biases to Q, K and V. Qwen3 drops them, and normalizes each Q and K head.
+// Qwen2 and 2.5 add biases to Q, K and V. Qwen3 drops them, normalizes each Q and K head, and may
+// have experts in place of the FFN.
 #include "families/decoder.h"
 
 // clang-format off
@@ -14,9 +15,10 @@ static const SettingRow qwen3_settings[] = {
     {0},
 };
 
-static const TensorRow qwen3_tensors[] = {
-    {IN_LAYER(VECTOR, query_norm), "attn_q_norm", "self_attn.q_norm", AXIS_HEAD, AXIS_NONE},
-    {IN_LAYER(VECTOR, key_norm),   "attn_k_norm", "self_attn.k_norm", AXIS_HEAD, AXIS_NONE},
+static const SettingRow qwen3_moe_settings[] = {
+    {COUNT(first_windowed_layer), ALWAYS(0)},
+    {FLAG(normalize_experts), NULL, "norm_topk_prob",      0, 0, 1},
+    {COUNT(expert_period),    NULL, "decoder_sparse_step", 1, 1, 4096},
     {0},
 };
 // clang-format on
@@ -25,7 +27,7 @@ const Family qwen2_family = {
     .gguf_name = "qwen2",
     .hf_name = "qwen2",
     .settings = {decoder_settings, qwen_settings},
-    .tensors = {decoder_tensors, unfused_tensors},
+    .tensors = {decoder_tensors},
     .forward = decoder_forward,
 };
 
@@ -33,6 +35,14 @@ const Family qwen3_family = {
     .gguf_name = "qwen3",
     .hf_name = "qwen3",
     .settings = {decoder_settings, qwen_settings, qwen3_settings},
-    .tensors = {decoder_tensors, unfused_tensors, qwen3_tensors},
+    .tensors = {decoder_tensors, head_norm_tensors},
+    .forward = decoder_forward,
+};
+
+const Family qwen3_moe_family = {
+    .gguf_name = "qwen3moe",
+    .hf_name = "qwen3_moe",
+    .settings = {decoder_settings, expert_settings, qwen_settings, qwen3_moe_settings},
+    .tensors = {decoder_tensors, head_norm_tensors, expert_tensors},
     .forward = decoder_forward,
 };

@@ -1,8 +1,14 @@
+#include "families/choices.h"
 #include "families/family.h"
 
-extern const Family llama_family, qwen2_family, qwen3_family, phi3_family;
+#define FOR_EACH_FAMILY(X) \
+    X(llama)               \
+    X(qwen2) X(qwen3) X(qwen3_moe) X(qwen35) X(qwen35_moe) X(phi3) X(gpt_oss) X(gemma3) X(gemma4)
 
-static const Family *const families[] = {&llama_family, &qwen2_family, &qwen3_family, &phi3_family};
+#define DECLARE(name) extern const Family name##_family;
+#define LIST(name) &name##_family,
+FOR_EACH_FAMILY(DECLARE)
+static const Family *const families[] = {FOR_EACH_FAMILY(LIST)};
 
 const Family *family_find(const Checkpoint *checkpoint, Error *error) {
     Slice architecture = checkpoint_architecture(checkpoint);
@@ -17,8 +23,8 @@ const Family *family_find(const Checkpoint *checkpoint, Error *error) {
     const Family *found = NULL;
     for (size_t i = 0; i < COUNT_OF(families); i++) {
         const char *name = checkpoint->is_gguf ? families[i]->gguf_name : families[i]->hf_name;
-        if (slice_is(architecture, name)) found = families[i];
-        buffer_printf(&known, "%s%s", i ? ", " : "", name);
+        if (is_among(architecture, name)) found = families[i];
+        buffer_printf(&known, "%s%.*s", i ? ", " : "", (int)strcspn(name, "|"), name);
     }
     if (!found)
         error_set(error, ERROR_UNSUPPORTED,

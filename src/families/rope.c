@@ -1,43 +1,34 @@
 // Turns each spelling of each RoPE scaling into frequencies and a magnitude.
-#include <stdio.h>
-
+#include "families/choices.h"
 #include "families/loader.h"
 
 #define TWO_PI 6.283185307179586
 
-// 0 stands for a setting that is absent, unless the table gives another fallback.
-typedef struct {
-    double base, size, share, factor, original_context, magnitude;
-    double low_turns, high_turns;                                              // Llama 3
-    double beta_fast, beta_slow, truncate, mscale, mscale_all, yarn_magnitude; // YaRN
-} RopeSettings;
-
-#define ROPE(field) SETTING_REAL, offsetof(RopeSettings, field)
 // clang-format off
-static const SettingRow rope_rows[] = {
-    {ROPE(base),       "rope.freq_base",              "rope_theta",            1e4, 1.001, 1e15},
-    {ROPE(size),       "rope.dimension_count",        NULL,                    0,   2,     4096},
-    {ROPE(share),      NULL,                          "partial_rotary_factor", 1,   0,     1},
-    {ROPE(factor),     "rope.scaling.factor",         "factor",                0,   0,     1e6},
-    {ROPE(magnitude),  "rope.scaling.attn_factor",    "attention_factor",      0,   0,     1e3},
-    {ROPE(low_turns),  NULL,                          "low_freq_factor",       1,   1e-3,  1e6},
-    {ROPE(high_turns), NULL,                          "high_freq_factor",      4,   1e-3,  1e6},
-    {ROPE(beta_fast),  "rope.scaling.yarn_beta_fast", "beta_fast",             32,  1e-3,  1e6},
-    {ROPE(beta_slow),  "rope.scaling.yarn_beta_slow", "beta_slow",             1,   1e-3,  1e6},
-    {ROPE(truncate),   "rope.scaling.yarn_truncate",  "truncate",              1,   0,     1},
-    {ROPE(mscale),     NULL,                          "mscale",                0,   0,     1e3},
-    {ROPE(mscale_all), NULL,                          "mscale_all_dim",        0,   0,     1e3},
-    {ROPE(yarn_magnitude),   "rope.scaling.yarn_attn_factor", NULL,            0,   0,     1e3},
-    {ROPE(original_context), "rope.scaling.original_context_length",
-                             "original_max_position_embeddings",               0,   2,     1 << 30},
+const SettingRow rope_settings[] = {
+    {REAL(rope.base),       "rope.freq_base",              "rope_theta",            1e4, 1.001, 1e15},
+    {REAL(rope.size),       "rope.dimension_count",        NULL,                    0,   2,     4096},
+    {REAL(rope.share),      NULL,                          "partial_rotary_factor", 1,   1e-3,  1},
+    {REAL(rope.factor),     "rope.scaling.factor",         "factor",                0,   0,     1e6},
+    {REAL(rope.magnitude),  "rope.scaling.attn_factor",    "attention_factor",      0,   0,     1e3},
+    {REAL(rope.low_turns),  NULL,                          "low_freq_factor",       1,   1e-3,  1e6},
+    {REAL(rope.high_turns), NULL,                          "high_freq_factor",      4,   1e-3,  1e6},
+    {REAL(rope.beta_fast),  "rope.scaling.yarn_beta_fast", "beta_fast",             32,  1e-3,  1e6},
+    {REAL(rope.beta_slow),  "rope.scaling.yarn_beta_slow", "beta_slow",             1,   1e-3,  1e6},
+    {REAL(rope.truncate),   "rope.scaling.yarn_truncate",  "truncate",              1,   0,     1},
+    {REAL(rope.mscale),     NULL,                          "mscale",                0,   0,     1e3},
+    {REAL(rope.mscale_all), NULL,                          "mscale_all_dim",        0,   0,     1e3},
+    {REAL(rope.yarn_magnitude),   "rope.scaling.yarn_attn_factor", NULL,            0,   0,     1e3},
+    {REAL(rope.original_context), "rope.scaling.original_context_length",
+                                  "original_max_position_embeddings",               0,   2,     1 << 30},
+    {0},
 };
 // clang-format on
 
 typedef struct {
     Loader *loader;
-    const json_t *section; // of the config
     RopeSettings s;
-    bool has_factor; // without a type, that means linear
+    Slice type; // of its scaling
     size_t pairs;
     float *frequencies;
 } RopePlan;
@@ -85,10 +76,11 @@ static void apply_yarn(RopePlan *plan) {
 }
 
 // Reads one divisor for each pair, from a GGUF tensor or a config array, if there is one.
-static bool read_divisors(RopePlan *plan, const char *tensor, const char *key, const float **out) {
+static bool read_divisors(RopePlan *plan, const char *name, const char *key, const float **out) {
     Loader *loader = plan->loader;
-    const json_t *array = key ? json_member(plan->section, key) : NULL;
-    if (!array) return loader_optional_vector(loader, tensor, plan->pairs, out);
+    const json_t *array = key ? json_member(loader->rope_config, key) : NULL;
+    const Tensor *tensor = checkpoint_tensor(loader->checkpoint, name);
+    if (!array) return !tensor || (*out = tensors_read(loader, tensor, plan->pairs, 1));
     if (json_array_size(array) != plan->pairs)
         return loader_fail(loader, ERROR_DAMAGED, "wrong about a size: %s has %zu values, not %zu",
                            key, json_array_size(array), plan->pairs);
@@ -100,24 +92,41 @@ static bool read_divisors(RopePlan *plan, const char *tensor, const char *key, c
     return true;
 }
 
+static Slice scaling_type(const Loader *loader) {
+    const Network *network = loader->network;
+    const GgufValue *value = loader_gguf_value(loader, "rope.scaling.type");
+    const uint8_t *cursor = value && value->type == GGUF_STRING && value->count ? value->items : 0;
+    Slice type = cursor ? gguf_next_string(&cursor)
+                        : json_slice(json_member(loader->rope_config, "rope_type"));
+    if (!type.data) type = json_slice(json_member(loader->rope_config, "type"));
+    if (!type.data) type = slice_of(network->family->rope_scaling);
+    return type.data ? type : slice_of(network->settings.rope.factor ? "linear" : "none");
+}
+
+// Only a share of the pairs turn, but they are paired and spaced as if all did.
+static void apply_proportional(RopePlan *plan) {
+    size_t turning = (size_t)((plan->s.share ? plan->s.share : 1) * (double)plan->pairs);
+    for (size_t i = 0; i < plan->pairs; i++)
+        if (i < turning)
+            stretch(plan, i, 1);
+        else
+            plan->frequencies[i] = 0;
+}
+
 static bool apply_scaling(RopePlan *plan) {
-    Loader *loader = plan->loader;
-    char key[64];
-    snprintf(key, sizeof key, "%s.rope.scaling.type", loader->network->family->gguf_name);
-    Slice type = gguf_string(&loader->checkpoint->gguf, key);
-    if (!type.data) type = json_slice(json_member(plan->section, "rope_type"));
-    if (!type.data) type = json_slice(json_member(plan->section, "type"));
-    if (!type.data) type = slice_of(plan->has_factor ? "linear" : "none");
+    Slice type = plan->type;
     if (slice_is(type, "linear"))
         for (size_t i = 0; i < plan->pairs; i++) stretch(plan, i, 1);
     else if (slice_is(type, "llama3"))
         apply_llama3(plan);
     else if (slice_is(type, "yarn"))
         apply_yarn(plan);
+    else if (slice_is(type, "proportional"))
+        apply_proportional(plan);
     // Dynamic scaling starts only beyond the context that the model declares.
-    else if (!slice_is(type, "default") && !slice_is(type, "none") && !slice_is(type, "dynamic"))
-        return loader_fail(loader, ERROR_UNSUPPORTED, "the RoPE scaling \"%.*s\" is not supported",
-                           SLICE_ARGS(type));
+    else if (!is_among(type, "default|none|dynamic"))
+        return loader_fail(plan->loader, ERROR_UNSUPPORTED,
+                           "the RoPE scaling \"%.*s\" is not supported", SLICE_ARGS(type));
     return true;
 }
 
@@ -149,39 +158,49 @@ static bool scale_frequencies(RopePlan *plan) {
     return true;
 }
 
-bool load_rope(Loader *loader) {
-    Network *network = loader->network;
-    const json_t *config = loader->checkpoint->config;
-    RopePlan plan = {.loader = loader, .section = json_member(config, "rope_scaling")};
-    if (!plan.section) plan.section = json_member(config, "rope_parameters");
-    for (const SettingRow *row = rope_rows; row < rope_rows + COUNT_OF(rope_rows); row++)
-        if (!loader_number(loader, row, plan.section, (double *)((char *)&plan.s + row->offset)))
-            return false;
-
-    RopeSettings *s = &plan.s;
-    size_t head_size = network->settings.head_size;
-    network->longest_context = network->settings.context_length;
-    if (!s->original_context) s->original_context = (double)network->longest_context;
-    plan.has_factor = s->factor;
-    if (!s->factor) s->factor = (double)network->longest_context / s->original_context;
-    size_t size = (size_t)(s->size ? s->size : (double)head_size * s->share);
+static bool fill_frequencies(RopePlan *plan, size_t size, size_t head_size) {
+    Loader *loader = plan->loader;
     if (size > head_size || size % 2)
         return loader_fail(loader, ERROR_DAMAGED,
                            "wrong about a size: RoPE cannot rotate %zu values of a head of %zu",
                            size, head_size);
-    plan.pairs = size / 2;
-    plan.frequencies = ARENA_NEW(&network->arena, float, plan.pairs);
-    if (!plan.frequencies) return FAIL_MEMORY(loader->error);
-    for (size_t i = 0; i < plan.pairs; i++) {
-        float exponent = (float)i / (float)plan.pairs;
-        plan.frequencies[i] = 1 / (float)exp_double(log_double(s->base) * exponent);
+    plan->pairs = size / 2;
+    plan->frequencies = ARENA_NEW(&loader->network->arena, float, plan->pairs);
+    if (!plan->frequencies) return FAIL_MEMORY(loader->error);
+    for (size_t i = 0; i < plan->pairs; i++) {
+        float exponent = (float)i / (float)plan->pairs;
+        plan->frequencies[i] = 1 / (float)exp_double(log_double(plan->s.base) * exponent);
     }
-    if (!scale_frequencies(&plan)) return false;
-    network->rope = (Rope){
-        .pairs = plan.pairs,
-        .frequencies = plan.frequencies,
-        .magnitude = s->magnitude ? (float)s->magnitude : 1,
-        .adjacent = loader->checkpoint->is_gguf && network->family->gguf_pairs_adjacent,
+    return true;
+}
+
+static Rope finish(const RopePlan *plan) {
+    const Loader *loader = plan->loader;
+    return (Rope){
+        .pairs = plan->pairs,
+        .frequencies = plan->frequencies,
+        .magnitude = plan->s.magnitude ? (float)plan->s.magnitude : 1,
+        .adjacent = loader->checkpoint->is_gguf && loader->network->family->gguf_pairs_adjacent,
     };
+}
+
+bool load_rope(Loader *loader) {
+    Network *network = loader->network;
+    const Settings *settings = &network->settings;
+    RopePlan plan = {.loader = loader, .s = settings->rope, .type = scaling_type(loader)};
+    RopeSettings *s = &plan.s;
+    network->longest_context = settings->context_length;
+    if (!s->original_context) s->original_context = (double)network->longest_context;
+    if (!s->factor) s->factor = (double)network->longest_context / s->original_context;
+    size_t head_size = settings->full_head_size ? settings->full_head_size : settings->head_size;
+    double share = s->share && !slice_is(plan.type, "proportional") ? s->share : 1;
+    size_t size = (size_t)(s->size ? s->size : (double)head_size * share);
+    if (!fill_frequencies(&plan, size, head_size) || !scale_frequencies(&plan)) return false;
+    network->ropes[ROPE_FULL] = finish(&plan);
+    if (!s->window_base) return true;
+
+    RopePlan plain = {.loader = loader, .s.base = s->window_base};
+    if (!fill_frequencies(&plain, settings->head_size, settings->head_size)) return false;
+    network->ropes[ROPE_WINDOW] = finish(&plain);
     return true;
 }

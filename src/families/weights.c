@@ -1,153 +1,223 @@
-// Reads a family's tensor table, and checks each tensor against the settings.
-#include <inttypes.h>
-#include <stdio.h>
-
+// Fills the network's slots from a family's tensor tables.
+#include "families/choices.h"
 #include "families/loader.h"
 
-typedef char TensorName[160];
+// One row of a table, in one layer.
+typedef struct {
+    Loader *loader;
+    const TensorRow *row;
+    size_t layer;
+    void *slot;
+    size_t columns, rows;
+} Place;
 
-static size_t axis_size(const Settings *s, Axis axis) {
+static size_t axis_size(const Settings *s, const Layer *layer, Axis axis) {
+    const KvShape *cache = &layer->attention.cache;
     switch (axis) {
     case AXIS_WIDTH: return s->width;
     case AXIS_VOCABULARY: return s->vocabulary;
-    case AXIS_HEAD: return s->head_size;
-    case AXIS_QUERIES: return s->heads * s->head_size;
-    case AXIS_KEYS: return s->kv_heads * s->head_size;
-    case AXIS_QKV: return (s->heads + 2 * s->kv_heads) * s->head_size;
-    case AXIS_FFN: return s->ffn_width;
-    case AXIS_GATE_UP: return 2 * s->ffn_width;
+    case AXIS_HEAD: return cache->head_size;
+    case AXIS_HEADS: return s->heads;
+    case AXIS_QUERIES: return s->heads * cache->head_size * (s->gated_queries ? 2 : 1);
+    case AXIS_KEYS: return cache->heads * cache->head_size;
+    case AXIS_MIXED: return s->heads * cache->head_size;
+    case AXIS_FFN: return layer->ffn_width;
+    case AXIS_EXPERTS: return s->experts;
+    case AXIS_EXPERT: return s->expert_width;
+    case AXIS_CHANNELS: return delta_channels(&layer->delta);
+    case AXIS_TAPS: return s->delta_taps;
+    case AXIS_DELTA_HEAD: return s->delta_value_size;
+    case AXIS_DELTA_HEADS: return s->delta_value_heads;
+    case AXIS_DELTA_VALUES: return s->delta_value_heads * s->delta_value_size;
+    case AXIS_INPUT: return s->layer_input_width;
+    case AXIS_ALL_INPUTS: return s->layers * s->layer_input_width;
     default: return 1;
     }
 }
 
-static const char *name_of(const Loader *loader, const TensorRow *row, size_t layer,
-                           const char *suffix, TensorName name) {
-    bool gguf = loader->checkpoint->is_gguf;
-    const char *stem = gguf ? row->gguf_name : row->hf_name;
-    if (row->in_layer)
-        snprintf(name, sizeof(TensorName), "%s.%zu.%s.%s", gguf ? "blk" : "model.layers", layer,
-                 stem, suffix);
-    else
-        snprintf(name, sizeof(TensorName), "%s.%s", stem, suffix);
-    return name;
+static bool refuse_missing(const Loader *loader, const char *name) {
+    return loader_fail(loader, ERROR_DAMAGED, "its settings call for tensor %s, which is missing",
+                       name);
 }
 
-static void *slot_of(Network *network, const TensorRow *row, size_t layer) {
-    return (row->in_layer ? (char *)&network->layers[layer] : (char *)network) + row->offset;
-}
-
-static bool claim(Loader *loader, const Tensor *tensor, size_t columns, size_t rows) {
-    loader->claimed[tensor - loader->checkpoint->tensors] = true;
-    if (tensor->type == TYPE_UNSUPPORTED)
-        return FAIL(loader->error, ERROR_UNSUPPORTED,
-                    "%s: tensor %.*s has the weight type %s, which is not supported; use a Q4_K_M, "
-                    "Q8_0 or 16-bit file",
-                    tensor->file, SLICE_ARGS(tensor->name), tensor->type_name);
-    uint64_t stored_columns = tensor->rank ? tensor->shape[0] : 1;
-    if (rows && stored_columns == columns && tensor->values == columns * rows) return true;
-    return FAIL(loader->error, ERROR_DAMAGED,
-                "%s: wrong about a size: tensor %.*s is %" PRIu64 " x %" PRIu64
-                ", but %s for %zu x %zu; download or convert it again",
-                tensor->file, SLICE_ARGS(tensor->name), tensor->values / MAX(stored_columns, 1),
-                stored_columns,
-                loader->checkpoint->is_gguf ? "its settings call" : "config.json calls", rows,
-                columns);
-}
-
-bool loader_optional_vector(Loader *loader, const char *name, size_t count, const float **out) {
-    const Tensor *tensor = checkpoint_tensor(loader->checkpoint, name);
-    if (!tensor) return true;
-    if (!claim(loader, tensor, count, 1)) return false;
-    float *values = ARENA_NEW(&loader->network->arena, float, count);
-    if (!values) return FAIL_MEMORY(loader->error);
-    weights_decode(tensor->type, tensor->data, count, values);
-    *out = values;
+static bool load_vector(const Place *place, const Tensor *tensor) {
+    Loader *loader = place->loader;
+    SlotKind kind = place->row->kind;
+    size_t count = place->columns * place->rows;
+    float *values = tensors_read(loader, tensor, count, 1);
+    if (!values) return false;
+    for (size_t i = 0; !loader->checkpoint->is_gguf && i < count; i++) {
+        if (kind == SLOT_NORM && loader->network->family->hf_norms_lack_one) values[i] += 1;
+        if (kind == SLOT_RATE) values[i] = (float)-exp_double(values[i]);
+    }
+    *(const float **)place->slot = values;
+    if (kind != SLOT_TAPS) return true;
+    float *taps = ARENA_NEW(&loader->network->arena, float, count);
+    if (!taps) return FAIL_MEMORY(loader->error);
+    for (size_t i = 0; i < count; i++)
+        taps[i % place->columns * place->rows + i / place->columns] = values[i];
+    *(const float **)place->slot = taps;
     return true;
 }
 
-static bool load_matrix(Loader *loader, const TensorRow *row, size_t layer, const Tensor *tensor,
-                        Matrix *matrix) {
-    Settings *s = &loader->network->settings;
-    if (!s->vocabulary && row->rows == AXIS_VOCABULARY) s->vocabulary = tensor->values / s->width;
-    *matrix = (Matrix){
-        .name = row->gguf_name,
-        .type = tensor->type,
-        .rows = axis_size(s, row->rows),
-        .columns = axis_size(s, row->columns),
-        .data = tensor->data,
-    };
-    TensorName bias;
-    return claim(loader, tensor, matrix->columns, matrix->rows) &&
-           loader_optional_vector(loader, name_of(loader, row, layer, "bias", bias), matrix->rows,
-                                  &matrix->bias);
+static Matrix sized_matrix(const Place *place) {
+    return (Matrix){.name = place->row->gguf_name, .rows = place->rows, .columns = place->columns};
 }
 
-static bool load_row(Loader *loader, const TensorRow *row, size_t layer) {
-    Network *network = loader->network;
-    void *slot = slot_of(network, row, layer);
+// Fills `stack` matrices from one tensor.
+static bool load_matrices(const Place *place, const Tensor *tensor, Matrix *out, size_t stack) {
+    Loader *loader = place->loader;
+    const Tensor *bias_tensor = tensors_bias(loader, tensor);
+    const float *biases = NULL;
+    size_t first;
+    if (!tensors_claim(loader, tensor, place->columns, place->rows, stack, &first) ||
+        (bias_tensor && !(biases = tensors_read(loader, bias_tensor, place->rows, stack))))
+        return false;
+    size_t stored_rows = tensor->values / place->columns / stack;
+    for (size_t i = 0; i < stack; i++) {
+        out[i] = sized_matrix(place);
+        out[i].type = tensor->type;
+        out[i].data = tensor->data +
+                      (i * stored_rows + first) * weight_row_bytes(tensor->type, place->columns);
+        out[i].bias = biases ? biases + i * place->rows : NULL;
+    }
+    return true;
+}
+
+static bool is_interleaved(const Place *place) {
+    return place->row->kind == SLOT_EXPERTS && !place->loader->checkpoint->is_gguf &&
+           place->loader->network->family->hf_experts_interleaved;
+}
+
+static bool load_experts(const Place *place) {
+    Loader *loader = place->loader;
+    size_t count = loader->network->settings.experts;
+    Matrix *matrices = ARENA_NEW(&loader->network->arena, Matrix, count);
+    if (!matrices) return FAIL_MEMORY(loader->error);
+    *(const Matrix **)place->slot = matrices;
+    if (is_interleaved(place)) {
+        for (size_t i = 0; i < count; i++) matrices[i] = sized_matrix(place);
+        return interleaved_claim(loader, place->row, place->layer, matrices);
+    }
     TensorName name;
-    const Tensor *tensor =
-        checkpoint_tensor(loader->checkpoint, name_of(loader, row, layer, "weight", name));
-    bool may_tie = loader->checkpoint->is_gguf || network->settings.tied;
-    if (!tensor && row->kind == SLOT_HEAD && may_tie) {
+    const Tensor *first = tensors_find(loader, place->row, place->layer, 0, "", name);
+    if (first && first == tensors_find(loader, place->row, place->layer, 1, "", name))
+        return load_matrices(place, first, matrices, count);
+    for (size_t i = 0; i < count; i++) {
+        const Tensor *tensor = tensors_find(loader, place->row, place->layer, i, "", name);
+        if (!tensor) return refuse_missing(loader, name);
+        if (!load_matrices(place, tensor, &matrices[i], 1)) return false;
+    }
+    return true;
+}
+
+static bool load_slot(Place *place, void *context) {
+    (void)context;
+    Loader *loader = place->loader;
+    Network *network = loader->network;
+    const TensorRow *row = place->row;
+    if (row->kind == SLOT_EXPERTS) return load_experts(place);
+    TensorName name;
+    const Tensor *tensor = tensors_find(loader, row, place->layer, 0, "", name);
+    bool is_gguf = loader->checkpoint->is_gguf;
+    if (!tensor && row->kind == SLOT_HEAD && (is_gguf || network->settings.tied)) {
         network->output = network->embedding;
         network->output.name = row->gguf_name;
         return true;
     }
     if (!tensor)
-        return loader_fail(loader, ERROR_DAMAGED,
-                           "its settings call for tensor %s, which is missing", name);
-    if (row->kind != SLOT_VECTOR) return load_matrix(loader, row, layer, tensor, slot);
-    return loader_optional_vector(loader, name, axis_size(&network->settings, row->columns), slot);
+        return is_among(slice_of(""), is_gguf ? row->gguf_name : row->hf_name) ||
+               refuse_missing(loader, name);
+    if (row->kind < SLOT_MATRIX) return load_vector(place, tensor);
+    if (!place->rows && row->rows == AXIS_VOCABULARY)
+        place->rows = network->settings.vocabulary = tensor->values / place->columns;
+    return load_matrices(place, tensor, place->slot, 1);
 }
 
-static bool quantize_row(Loader *loader, const TensorRow *row, size_t layer) {
-    if (row->kind != SLOT_MATRIX && row->kind != SLOT_HEAD) return true;
-    Matrix *slot = slot_of(loader->network, row, layer);
-    // Four bits cost more in the output head than anywhere else.
-    bool four_bits = loader->options->quantize == QUANTIZE_Q4_0 && row->kind == SLOT_MATRIX;
-    return loader_quantize(loader, slot, four_bits ? TYPE_Q4_0 : TYPE_Q8_0);
+// The matrices in a slot that every token multiplies, or may.
+static size_t matrices_of(const Place *place, Matrix **matrices) {
+    SlotKind kind = place->row->kind;
+    *matrices = kind == SLOT_EXPERTS ? *(Matrix **)place->slot : place->slot;
+    if (kind == SLOT_EXPERTS) return place->loader->network->settings.experts;
+    return kind >= SLOT_MATRIX && kind != SLOT_TABLE && (*matrices)->rows;
 }
 
-static bool each_row(Loader *loader, bool (*visit)(Loader *, const TensorRow *, size_t layer)) {
-    const Network *network = loader->network;
-    for (size_t layer = 0; layer < network->settings.layers; layer++)
-        for (size_t i = 0; i < FAMILY_TABLES; i++)
-            for (const TensorRow *row = network->family->tensors[i]; row && row->kind; row++)
-                if ((row->in_layer || layer == 0) && !visit(loader, row, layer)) return false;
+typedef struct {
+    uint64_t values, bytes;
+} Size;
+
+static bool measure_slot(Place *place, void *context) {
+    Size *size = context;
+    Matrix *matrix;
+    for (size_t left = matrices_of(place, &matrix); left--; matrix++) {
+        WeightType type = loader_target_type(place->loader, matrix, place->row->kind);
+        size->values += matrix->rows * matrix->columns;
+        size->bytes += matrix->rows * weight_row_bytes(type, matrix->columns);
+    }
     return true;
 }
 
-// A tensor that nothing uses means that the model is not the one we take it for.
-static bool refuse_unclaimed(const Loader *loader) {
-    for (size_t i = 0; i < loader->checkpoint->tensor_count; i++) {
-        const Tensor *tensor = &loader->checkpoint->tensors[i];
-        if (!loader->claimed[i] && !slice_ends_with(tensor->name, slice_of("rotary_emb.inv_freq")))
-            return FAIL(loader->error, ERROR_UNSUPPORTED,
-                        "%s: tensor %.*s has no place in a %s model of %zu layers; download or "
-                        "convert it again",
-                        tensor->file, SLICE_ARGS(tensor->name), loader->network->family->hf_name,
-                        loader->network->settings.layers);
+static bool convert_slot(Place *place, void *context) {
+    (void)context;
+    Loader *loader = place->loader;
+    Matrix *matrix;
+    size_t left = matrices_of(place, &matrix);
+    if (is_interleaved(place)) return interleaved_convert(loader, place->row, place->layer, matrix);
+    for (; left--; matrix++)
+        if (!loader_quantize(loader, matrix, loader_target_type(loader, matrix, place->row->kind)))
+            return false;
+    return true;
+}
+
+static bool is_overridden(const Family *family, size_t table, const TensorRow *row) {
+    while (++table < FAMILY_TABLES)
+        for (const TensorRow *later = family->tensors[table]; later && later->kind; later++)
+            if (later->in_layer == row->in_layer && later->offset == row->offset &&
+                later->part == row->part)
+                return true;
+    return false;
+}
+
+static bool visit_table(Loader *loader, size_t table, size_t index, bool (*visit)(Place *, void *),
+                        void *context) {
+    Network *network = loader->network;
+    Layer *layer = &network->layers[index];
+    for (const TensorRow *row = network->family->tensors[table]; row && row->kind; row++) {
+        if ((index && !row->in_layer) || is_overridden(network->family, table, row)) continue;
+        Place place = {loader,
+                       row,
+                       index,
+                       (row->in_layer ? (char *)layer : (char *)network) + row->offset,
+                       axis_size(&network->settings, layer, row->columns),
+                       axis_size(&network->settings, layer, row->rows)};
+        TensorName name;
+        // A layer that borrows its keys may still carry the weights that would have made them.
+        if (row->part == PART_KEYS && layer->has[PART_ATTENTION] && !layer->has[PART_KEYS])
+            tensors_pass_over(loader, tensors_find(loader, row, index, 0, "", name));
+        if (layer->has[row->part] && !visit(&place, context)) return false;
     }
+    return true;
+}
+
+static bool each_slot(Loader *loader, bool (*visit)(Place *, void *), void *context) {
+    for (size_t layer = 0; layer < loader->network->settings.layers; layer++)
+        for (size_t table = 0; table < FAMILY_TABLES; table++)
+            if (!visit_table(loader, table, layer, visit, context)) return false;
     return true;
 }
 
 static bool refuse_missing_rows(const Loader *loader) {
     const GgufValue *tokens = gguf_find(&loader->checkpoint->gguf, "tokenizer.ggml.tokens");
-    size_t rows = loader->network->settings.vocabulary;
-    return !tokens || tokens->count <= rows ||
+    const Settings *s = &loader->network->settings;
+    return !tokens || tokens->count <= s->vocabulary + s->spare_tokens ||
            loader_fail(loader, ERROR_DAMAGED,
                        "wrong about a size: it has %zu tokens, but embeds only %zu", tokens->count,
-                       rows);
+                       s->vocabulary);
 }
 
 bool load_weights(Loader *loader) {
-    if (!each_row(loader, load_row) || !refuse_unclaimed(loader) || !refuse_missing_rows(loader))
-        return false;
-    bool quantize = !loader->checkpoint->is_gguf && loader->options->quantize != QUANTIZE_NONE;
-    if (quantize && !each_row(loader, quantize_row)) return false;
-    Network *network = loader->network;
-    for (size_t i = 0; network->family->arrange && i < network->settings.layers; i++)
-        network->family->arrange(&network->settings, &network->layers[i]);
-    return true;
+    Size size = {0};
+    return each_slot(loader, load_slot, NULL) && tensors_end(loader) &&
+           refuse_missing_rows(loader) && each_slot(loader, measure_slot, &size) &&
+           check_fit(loader, size.values, size.bytes) && each_slot(loader, convert_slot, NULL);
 }

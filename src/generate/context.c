@@ -1,5 +1,7 @@
 #include "generate/context.h"
 
+enum { RENDERED_ANEW = 8 };
+
 bool context_open(Runtime *runtime, Context *context, Error *error) {
     *context = (Context){.sequence = runtime->engine->open(runtime->engine, NULL, error)};
     return context->sequence;
@@ -15,8 +17,16 @@ size_t context_rewind(Runtime *runtime, Context *context, const Tokens *tokens, 
     most = MIN(most, MIN(tokens->count, context->tokens.count));
     while (common < most && context->tokens.ids[common] == tokens->ids[common]) common++;
     guard_forget(&runtime->guard);
-    return context->tokens.count =
-               runtime->engine->keep(runtime->engine, context->sequence, common);
+    Engine *engine = runtime->engine;
+    context->tokens.count = engine->keep(engine, context->sequence, common);
+    if (engine->mark) {
+        // A chat's next turn renders the last few tokens anew. And where this request has parted
+        // from the last, as after a system prompt, the next may too.
+        size_t turn = tokens->count - MIN(tokens->count, RENDERED_ANEW);
+        if (common < turn) engine->mark(engine, context->sequence, common);
+        engine->mark(engine, context->sequence, turn);
+    }
+    return context->tokens.count;
 }
 
 // Runs a batch once more with tracing, to say where its NaN came from.

@@ -52,7 +52,8 @@ static void undo_shifts(float *factors, const int8_t *shifts, Span slots) {
 static void store_head(const Job *job, size_t token, size_t head, Half *narrow) {
     const KvShape *shape = &job->shape->cache;
     const KvCache *cache = job->run->cache;
-    size_t position = cache->length + token, size = shape->head_size, layer = job->step->layer;
+    size_t position = job->run->position + token, size = shape->head_size,
+           layer = job->shape->cache_layer;
     size_t page = position / PAGE_POSITIONS, slot = position % PAGE_POSITIONS;
     void *keys = kv_keys(cache, layer, page, head), *values = kv_values(cache, layer, page, head);
     float *key = row_at(job->keys, token) + head * size;
@@ -76,12 +77,8 @@ static void store(void *context, size_t head, unsigned thread) {
         store_head(job, token, head, (Half *)(job->scratch + thread * job->thread_bytes));
 }
 
-static size_t first_visible(const Attention *shape, size_t position) {
-    return shape->window && position >= shape->window ? position + 1 - shape->window : 0;
-}
-
 static Span span_of(const Attention *shape, size_t position, size_t page) {
-    size_t start = page * PAGE_POSITIONS, first = first_visible(shape, position);
+    size_t start = page * PAGE_POSITIONS, first = kv_first_visible(&shape->cache, position);
     return (Span){MIN(MAX(first, start) - start, PAGE_POSITIONS),
                   MIN(MAX(position + 1, start) - start, PAGE_POSITIONS)};
 }
@@ -102,7 +99,7 @@ static void attend_page(const Job *job, Queries *q, size_t page, size_t next_pag
     const Kernels *kernels = job->step->kernels;
     const KvShape *shape = &job->shape->cache;
     const KvCache *cache = job->run->cache;
-    size_t width = kv_value_width(shape), layer = job->step->layer;
+    size_t width = kv_value_width(shape), layer = job->shape->cache_layer;
     Span oldest = span_of(job->shape, q->positions[0], page);
     Span newest = span_of(job->shape, q->positions[q->count - 1], page);
     kernels->combine(&(Combine){
@@ -168,16 +165,18 @@ static void attend(void *context, size_t index, unsigned thread) {
     q.sums = q.queries + MOST_QUERIES * width;
     q.scores = q.sums + MOST_QUERIES * width;
     memset(q.sums, 0, q.count * width * sizeof(float));
-    size_t oldest = job->run->cache->length + first / job->group, newest = oldest;
+    size_t oldest = job->run->position + first / job->group, newest = oldest;
+    const float *sinks = job->shape->sinks ? job->shape->sinks + q.head * job->group : NULL;
     for (size_t i = 0; i < q.count; i++) {
         const float *query = query_at(job, q.head, first + i);
         for (size_t d = 0; d < size; d++) q.queries[i * width + d] = query[d] * job->shape->scale;
-        newest = q.positions[i] = job->run->cache->length + (first + i) / job->group;
-        q.softmax[i] = (RunningSoftmax){-INFINITY, 0};
+        newest = q.positions[i] = job->run->position + (first + i) / job->group;
+        q.softmax[i] = sinks ? (RunningSoftmax){sinks[(first + i) % job->group], 1}
+                             : (RunningSoftmax){-INFINITY, 0};
     }
     size_t last = newest / PAGE_POSITIONS;
-    for (size_t page = first_visible(job->shape, oldest) / PAGE_POSITIONS; q.count && page <= last;
-         page++)
+    for (size_t page = kv_first_visible(&job->shape->cache, oldest) / PAGE_POSITIONS;
+         q.count && page <= last; page++)
         attend_page(job, &q, page, MIN(page + 1, last));
     for (size_t i = 0; i < q.count; i++) {
         float *out = query_at(job, q.head, first + i), inverse = 1 / q.softmax[i].sum;
@@ -195,11 +194,13 @@ void op_attention(Step *step, Rows queries, Rows keys, Rows values, const Attent
     job.scratch = step_alloc(step, threads * job.thread_bytes);
     for (; step_is_live(step) && job.run < step->runs + step->run_count; job.run++) {
         size_t count = job.run->count, per_head = count * job.group;
+        if (!count) continue;
         job.task_queries = MIN(DIVIDE_UP(per_head, DIVIDE_UP(threads, heads)), MOST_QUERIES);
         job.tasks_per_head = DIVIDE_UP(per_head, job.task_queries);
-        step_parallel(step, heads, store, &job);
+        if (keys.width) step_parallel(step, heads, store, &job);
         step_parallel(step, heads * job.tasks_per_head, attend, &job);
         job.queries.data = row_at(job.queries, count);
+        if (!keys.width) continue;
         job.keys.data = row_at(job.keys, count);
         job.values.data = row_at(job.values, count);
     }

@@ -9,10 +9,20 @@ void *step_alloc(Step *step, size_t bytes) {
     return step->scratch ? step->scratch + start : NULL;
 }
 
-Rows step_rows(Step *step, size_t width) {
+Rows step_some_rows(Step *step, size_t count, size_t width) {
     // An odd number of cache lines keeps a column from landing in a single cache set.
     size_t line = CACHE_LINE / sizeof(float), stride = (DIVIDE_UP(width, line) | 1) * line;
-    return (Rows){step_alloc(step, step->rows * stride * sizeof(float)), width, stride};
+    return (Rows){step_alloc(step, count * stride * sizeof(float)), width, stride};
+}
+
+Rows step_rows(Step *step, size_t width) {
+    return step_some_rows(step, step->rows, width);
+}
+
+const float *step_repeat(Step *step, size_t count, float value) {
+    float *values = step_alloc(step, count * sizeof *values);
+    for (size_t i = 0; values && i < count; i++) values[i] = value;
+    return values;
 }
 
 void step_parallel(Step *step, size_t count, PoolTask *task, void *context) {
@@ -32,9 +42,12 @@ static void run_rows(void *context, size_t index, unsigned thread) {
     for (size_t row = index * ROWS_PER_TASK; row < end; row++) loop->task(loop->context, row);
 }
 
+void step_each(Step *step, size_t rows, void (*task)(void *context, size_t row), void *context) {
+    step_parallel(step, DIVIDE_UP(rows, ROWS_PER_TASK), run_rows, &(RowLoop){task, context, rows});
+}
+
 void step_each_row(Step *step, void (*task)(void *context, size_t row), void *context) {
-    RowLoop loop = {task, context, step->rows};
-    step_parallel(step, DIVIDE_UP(step->rows, ROWS_PER_TASK), run_rows, &loop);
+    step_each(step, step->rows, task, context);
 }
 
 void step_trace(Step *step, const char *op, Rows result) {

@@ -11,12 +11,15 @@ typedef struct {
     size_t width, stride;
 } Rows;
 
-// Consecutive tokens of one sequence. They go at the end of its cache.
+#define NO_ROWS ((Rows){0})
+
+// Consecutive tokens of one sequence. A run may carry on from an earlier one of the same step.
 typedef struct {
-    KvCache *cache;
+    const KvCache *cache;
     const Token *tokens;
-    size_t count;
-    size_t outputs; // how many of its last tokens need logits
+    size_t position, count;
+    size_t outputs;          // how many of its last tokens need logits
+    const KvCache *snapshot; // gets the recurrent states as they are after this run; or NULL
 } StepRun;
 
 // The first op whose result was not finite.
@@ -28,7 +31,7 @@ typedef struct {
 typedef struct {
     const Kernels *kernels;
     Pool *pool;
-    const StepRun *runs;
+    StepRun *runs;
     size_t run_count;
     size_t rows; // in play: every token at first, and in the end those that need logits
 
@@ -43,7 +46,15 @@ typedef struct {
 
 // Memory that lasts until `scratch_used` is set back, or the step ends.
 void *step_alloc(Step *step, size_t bytes);
+Rows step_some_rows(Step *step, size_t count, size_t width);
 Rows step_rows(Step *step, size_t width);
+const float *step_repeat(Step *step, size_t count, float value);
+
+// Frees what the layer before took beyond `scratch_used`.
+static inline void step_enter_layer(Step *step, size_t layer, size_t scratch_used) {
+    step->layer = (int)layer;
+    step->scratch_used = scratch_used;
+}
 
 // Whether ops are to compute anything.
 static inline bool step_is_live(const Step *step) {
@@ -52,6 +63,7 @@ static inline bool step_is_live(const Step *step) {
 
 void step_parallel(Step *step, size_t count, PoolTask *task, void *context);
 // Calls `task` for each row, on several threads if there are enough rows to be worth it.
+void step_each(Step *step, size_t rows, void (*task)(void *context, size_t row), void *context);
 void step_each_row(Step *step, void (*task)(void *context, size_t row), void *context);
 void step_trace(Step *step, const char *op, Rows result);
 

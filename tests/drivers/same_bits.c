@@ -68,12 +68,17 @@ static void try_one_way(Trial *trial, const char *isa, unsigned threads, unsigne
            common = history == CACHE_COLD || history == CACHE_PAIRED ? 0 : count / 2;
     Sequence *own = engine->open(engine, NULL, &error);
     require(own, &error);
+    if (history == CACHE_REWOUND) engine->mark(engine, own, common - 3);
     feed(engine, trial, own, trial->tokens, 0, common, NULL, hashes);
     Sequence *other = engine->open(engine, history == CACHE_SHARED ? own : NULL, &error);
     require(other, &error);
     if (common) {
         feed(engine, trial, own, trial->others, common, count, NULL, NULL);
-        if (history == CACHE_REWOUND) engine->keep(engine, own, common);
+        if (history == CACHE_REWOUND) {
+            size_t kept = engine->keep(engine, own, common);
+            require(kept >= common - 3, &(Error){.message = "the marked position was lost"});
+            common = kept;
+        }
     }
     if (history == CACHE_SHARED)
         feed(engine, trial, other, trial->tokens, common, count, NULL, hashes);

@@ -1,9 +1,10 @@
-"""Runs transformers in float32. As a script, it rewrites the recording:
+"""Runs transformers in float32. As a script, it rewrites the recording, or only some cases:
 
-PYTHONPATH=tests build/venv/bin/python tests/oracle/record.py
+PYTHONPATH=tests build/venv/bin/python tests/oracle/record.py [CASE...]
 """
 
 import json
+import sys
 import tempfile
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from support import downloads
 from support.tiny import MODELS, write_folder
+
+torch.set_num_threads(1)  # more only spin, on models this small
 
 
 def load(folder):
@@ -59,13 +62,20 @@ def record_chats(folder):
         yield {"case": "SmolLM2", "length": length, "text": text}
 
 
+def record_case(name):
+    if name == "SmolLM2":
+        return record_chats(downloads.smollm())
+    case = recording.CASES[name]
+    with tempfile.TemporaryDirectory() as scratch:
+        network = load(write_folder(MODELS[case.model], Path(scratch)))
+        return [record_run(network, name, length) for length in case.prompt_lengths]
+
+
 def main():
     lines = []
-    for name, case in recording.CASES.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            network = load(write_folder(MODELS[case.model], Path(scratch)))
-            lines += [record_run(network, name, length) for length in case.prompt_lengths]
-    lines += record_chats(downloads.smollm())
+    for name in *recording.CASES, "SmolLM2":
+        is_wanted = name in sys.argv[1:] or not sys.argv[1:]
+        lines += record_case(name) if is_wanted else recording.recorded(name)
     text = "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
     recording.PATH.write_text(text, encoding="utf-8")
 

@@ -10,7 +10,8 @@ from support import llama_cpp
 from support.logprobs import greedy, serve_model
 from support.tiny import MODELS
 
-GGUF_CASES = [name for name in CASES if name != "qwen2-window"]  # GGUF cannot describe that one
+BEYOND_GGUF = {"qwen2-window", "qwen3-moe-mixed", "gemma3-scalar"}  # it cannot describe these
+GGUF_CASES = [name for name in CASES if name not in BEYOND_GGUF]
 
 
 @pytest.fixture

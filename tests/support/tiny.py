@@ -5,19 +5,26 @@ all but impossible, so a reply runs to its limit.
 """
 
 import json
+import re
 import zlib
 from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 import safetensors
 
-from support import tiny_vocabulary
+from support import tiny_layers, tiny_vocabulary
 
 CLASS_NAMES = {
     "llama": "LlamaForCausalLM",
     "qwen2": "Qwen2ForCausalLM",
     "qwen3": "Qwen3ForCausalLM",
+    "qwen3_moe": "Qwen3MoeForCausalLM",
+    "qwen3_5_text": "Qwen3_5ForCausalLM",
+    "qwen3_5_moe_text": "Qwen3_5MoeForCausalLM",
     "phi3": "Phi3ForCausalLM",
+    "gpt_oss": "GptOssForCausalLM",
+    "gemma3_text": "Gemma3ForCausalLM",
+    "gemma4_text": "Gemma4ForCausalLM",
 }
 DTYPE_NAMES = {"F32": "float32", "F16": "float16", "BF16": "bfloat16"}
 LOGIT_SPREAD = 2.5
@@ -43,6 +50,9 @@ class TinyModel:
     rotary_share: float = 1.0
     window: int | None = None
     first_window_layer: int = 0
+    period: int | None = None  # of the full layers among windowed or recurrent ones
+    window_theta: float | None = None
+    own: dict = field(default_factory=dict)  # the family's other settings, as config.json has them
     extra_config: dict = field(default_factory=dict)
     seed: int = 0
     # How the folder is written
@@ -61,6 +71,14 @@ class TinyModel:
     @property
     def head_size(self):
         return self.head_dim or self.hidden // self.heads
+
+    @property
+    def experts(self):
+        return self.own.get("num_experts") or self.own.get("num_local_experts")
+
+    @property
+    def norms_lack_one(self):
+        return self.model_type.startswith(("qwen3_5", "gemma3"))
 
     @property
     def rotary_size(self):
@@ -84,6 +102,15 @@ _LLAMA3_SCALING = {
 }
 _YARN = {"rope_type": "yarn", "factor": 8.0, "original_max_position_embeddings": 512}
 _YARN_OPTIONS = {"attention_factor": 1.4, "beta_fast": 12.0, "beta_slow": 3.0, "truncate": False}
+_EXPERTS = {"num_experts": 7, "num_experts_per_tok": 3, "moe_intermediate_size": 32}
+_DELTA_NET = {
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 4,
+    "linear_key_head_dim": 40,
+    "linear_value_head_dim": 40,
+    "linear_conv_kernel_dim": 4,
+}
+_PROPORTIONAL = {"rope_type": "proportional", "partial_rotary_factor": 0.25}
 
 # fmt: off
 FAMILIES = {
@@ -112,6 +139,38 @@ FAMILIES = {
         "phi3", "gpt-4o", hidden=144, heads=6, kv_heads=2, ffn=192, tied=True, rotary_share=0.75,
         scaling=_longrope(9), original_context=512, spelling=5, seed=5,
     ),
+    "qwen3-moe": TinyModel(
+        "qwen3_moe", "qwen2", hidden=64, heads=4, kv_heads=2, head_dim=24, ffn=96, seed=10,
+        own={**_EXPERTS, "norm_topk_prob": True},
+    ),
+    "qwen35": TinyModel(
+        "qwen3_5_text", "qwen2", hidden=64, heads=4, kv_heads=2, head_dim=48, ffn=96, layers=4,
+        period=3, rotary_share=0.25, theta=50.0, own=_DELTA_NET, spelling=5, seed=11,
+    ),
+    "qwen35-moe": TinyModel(
+        "qwen3_5_moe_text", "qwen2", hidden=64, heads=4, kv_heads=1, head_dim=32, ffn=0, period=2,
+        rotary_share=0.25, theta=50.0, spelling=5, seed=12,
+        own={**_DELTA_NET, **_EXPERTS, "shared_expert_intermediate_size": 48},
+    ),
+    "gpt-oss": TinyModel(
+        "gpt_oss", "gpt-4o", hidden=64, heads=6, kv_heads=2, head_dim=16, ffn=96, period=2,
+        window=11, scaling=_YARN | {"truncate": False}, seed=13,
+        own={"num_local_experts": 5, "num_experts_per_tok": 2},
+    ),
+    "gemma3": TinyModel(
+        "gemma3_text", "sentencepiece", hidden=64, heads=4, kv_heads=2, head_dim=24, ffn=96,
+        layers=3, period=3, window=13, tied=True, window_theta=200.0, seed=14,
+        scaling={"rope_type": "linear", "factor": 8.0}, own={"query_pre_attn_scalar": 24},
+    ),
+    "gemma4": TinyModel(
+        "gemma4_text", "sentencepiece", hidden=64, heads=4, kv_heads=2, head_dim=16, ffn=64,
+        layers=6, period=2, window=13, tied=True, window_theta=200.0, scaling=_PROPORTIONAL,
+        spelling=5, seed=15,
+        own={
+            "global_head_dim": 32, "num_kv_shared_layers": 2, "use_double_wide_mlp": True,
+            "hidden_size_per_layer_input": 32, "final_logit_softcapping": 12.0,
+        },
+    ),
 }
 # fmt: on
 
@@ -124,6 +183,30 @@ MODELS = {
     "llama-yarn": replace(FAMILIES["llama"], scaling=_YARN | _YARN_OPTIONS, seed=9),
     "qwen2-window": replace(
         FAMILIES["qwen2"], layers=3, window=13, first_window_layer=1, extra_config={}, seed=8
+    ),
+    "qwen3-moe-mixed": replace(
+        FAMILIES["qwen3-moe"],
+        own={**_EXPERTS, "norm_topk_prob": False, "mlp_only_layers": [0]},
+        seed=16,
+    ),
+    "gemma3-scalar": replace(
+        FAMILIES["gemma3"], own={"query_pre_attn_scalar": 10}, period=2, scaling=None, seed=17
+    ),
+    "gemma4-moe": replace(
+        FAMILIES["gemma4"],
+        layers=2,
+        seed=18,
+        own={
+            "global_head_dim": 32,
+            "attention_k_eq_v": True,
+            "num_global_key_value_heads": 1,
+            "num_kv_shared_layers": 0,
+            "hidden_size_per_layer_input": 0,
+            "enable_moe_block": True,
+            "num_experts": 7,
+            "top_k_experts": 3,
+            "moe_intermediate_size": 32,
+        },
     ),
 }
 
@@ -140,26 +223,45 @@ def _rope_config(model):
     original = {}
     if model.original_context:
         original = {"original_max_position_embeddings": model.original_context}
-    if model.spelling >= 5:
+    if model.spelling >= 5 or model.model_type == "gemma4_text":  # it has no older spelling
         scaling = {"rope_type": "default", **(model.scaling or {}), **original, **partial}
-        return {"rope_parameters": {"rope_theta": model.theta, **scaling}, **original}
+        rope = {"rope_theta": model.theta, **scaling}
+        if model.window_theta:
+            windowed = {"rope_type": "default", "rope_theta": model.window_theta}
+            rope = {"full_attention": rope, "sliding_attention": windowed}
+        return {"rope_parameters": rope, **original}
+    if model.window_theta:
+        local = {"rope_local_base_freq": model.window_theta}
+        return {"rope_theta": model.theta, "rope_scaling": model.scaling, **local}
     scaling = model.scaling and dict(model.scaling)
     if scaling and scaling["rope_type"] != "llama3":  # the others are older than that key
         scaling["type"] = scaling.pop("rope_type")
     return {"rope_theta": model.theta, "rope_scaling": scaling, **original, **partial}
 
 
-def _window_config(model):
+def _layer_config(model):
+    kinds = {"layer_types": tiny_layers.layer_kinds(model)}
+    window = {"sliding_window": model.window}
     if model.model_type == "phi3":
-        return {"sliding_window": model.window}
+        return window
+    if model.model_type.startswith("qwen3_5"):
+        return kinds if model.spelling >= 5 else {"full_attention_interval": model.period}
+    if model.model_type == "gemma3_text" and model.spelling < 5:
+        return {**window, "sliding_window_pattern": model.period}
+    if model.period:
+        return window | kinds
     if not model.window:
         return {}
-    settings = {"sliding_window": model.window, "use_sliding_window": True}
-    if model.spelling < 5:
-        return {**settings, "max_window_layers": model.first_window_layer}
-    windowed = (layer >= model.first_window_layer for layer in range(model.layers))
-    kinds = ["sliding_attention" if has_window else "full_attention" for has_window in windowed]
-    return {**settings, "layer_types": kinds}
+    layers = kinds if model.spelling >= 5 else {"max_window_layers": model.first_window_layer}
+    return {**window, "use_sliding_window": True, **layers}
+
+
+def _own_config(model):
+    if model.model_type == "gemma4_text":
+        return {**model.own, "vocab_size_per_layer_input": model.vocab_size}
+    return (
+        model.own if model.model_type.startswith("gemma") else {**model.own, "hidden_act": "silu"}
+    )
 
 
 def config(model):
@@ -169,12 +271,11 @@ def config(model):
         "model_type": model.model_type,
         "vocab_size": model.vocab_size,
         "hidden_size": model.hidden,
-        "intermediate_size": model.ffn,
+        **({"intermediate_size": model.ffn} if model.ffn else {}),
         "num_hidden_layers": model.layers,
         "num_attention_heads": model.heads,
         "num_key_value_heads": model.kv_heads,
         **({"head_dim": model.head_dim} if model.head_dim else {}),
-        "hidden_act": "silu",
         "max_position_embeddings": model.context,
         "rms_norm_eps": model.epsilon,
         "tie_word_embeddings": model.tied,
@@ -183,50 +284,42 @@ def config(model):
         "pad_token_id": None,
         "dtype" if model.spelling >= 5 else "torch_dtype": DTYPE_NAMES[model.dtype],
         **_rope_config(model),
-        **_window_config(model),
+        **_layer_config(model),
+        **_own_config(model),
         **model.extra_config,
     }
 
 
-def _layer_shapes(model):
-    hidden, ffn = model.hidden, model.ffn
-    queries, keys = model.heads * model.head_size, model.kv_heads * model.head_size
-    shapes = {
-        "input_layernorm.weight": (hidden,),
-        "post_attention_layernorm.weight": (hidden,),
-        "self_attn.o_proj.weight": (hidden, queries),
-        "mlp.down_proj.weight": (hidden, ffn),
-    }
-    if model.model_type == "phi3":
-        shapes["self_attn.qkv_proj.weight"] = (queries + 2 * keys, hidden)
-        shapes["mlp.gate_up_proj.weight"] = (2 * ffn, hidden)
-        return shapes
-    shapes["mlp.gate_proj.weight"] = shapes["mlp.up_proj.weight"] = (ffn, hidden)
-    for letter, rows in {"q": queries, "k": keys, "v": keys}.items():
-        shapes[f"self_attn.{letter}_proj.weight"] = (rows, hidden)
-        if model.model_type == "qwen2":
-            shapes[f"self_attn.{letter}_proj.bias"] = (rows,)
-        if model.model_type == "qwen3" and letter != "v":
-            shapes[f"self_attn.{letter}_norm.weight"] = (model.head_size,)
-    return shapes
+def _draw_gain(model, name, values):
+    if model.model_type.startswith("gemma") and re.search(r"post_\w+norm\.", name):
+        values *= 5  # drowns the embedding, which is scaled up
+    if model.model_type == "gemma4_text" and "q_norm" in name:
+        values /= 3  # nothing else scales its scores down
+    return values - (model.norms_lack_one and "linear_attn" not in name)
 
 
 def _draw(model, name, shape):
     # RandomState, unlike numpy's newer generators, promises the same stream in every version.
     random = np.random.RandomState([model.seed, zlib.crc32(name.encode())])
-    if "norm" in name:
-        return random.uniform(0.5, 1.6, shape)
+    if "norm" in name or "scal" in name:
+        return _draw_gain(model, name, random.uniform(0.5, 1.6, shape))
     values = random.standard_normal(shape)
     if name.endswith("bias"):
         return 0.5 * values
-    if "layers" not in name:
+    if name.endswith(("sinks", "A_log")):
+        return values + (2 if "sinks" in name else -2)
+    if re.search("embed_tokens.weight|lm_head", name):
         words = model.vocabulary
         values[[words.id(token) for token in words.control]] *= 0.05
         values[len(words.tokens) :] *= 0.05
         values *= LOGIT_SPREAD
-    if "o_proj" in name or "down_proj" in name:
+    if (
+        model.model_type == "gpt_oss" and "experts" in name
+    ):  # transposed; large enough to be clamped
+        return values * (5 if "gate_up" in name else 0.2) / np.sqrt(shape[1])
+    if re.search("o_proj|out_proj|down_proj", name):
         values *= 2.5  # drowns the embedding, or a tied model would repeat its last token for ever
-    return values / np.sqrt(shape[1])
+    return values / np.sqrt(shape[-1])
 
 
 def encode(values, dtype):
@@ -244,15 +337,9 @@ def decode(stored):
 
 def weights(model):
     """Float32 arrays by Hugging Face name, already rounded to the model's dtype."""
-    shapes = {"model.embed_tokens.weight": (model.vocab_size, model.hidden)}
-    for layer in range(model.layers):
-        shapes |= {f"model.layers.{layer}.{k}": v for k, v in _layer_shapes(model).items()}
-    shapes["model.norm.weight"] = (model.hidden,)
-    if not model.tied:
-        shapes["lm_head.weight"] = (model.vocab_size, model.hidden)
     return {
         name: decode(encode(_draw(model, name, shape), model.dtype))
-        for name, shape in shapes.items()
+        for name, shape in tiny_layers.shapes(model).items()
     }
 
 
@@ -284,6 +371,18 @@ def _write_shards(model, folder, tensors):
     write_json(folder / "model.safetensors.index.json", {"metadata": {}, "weight_map": weight_map})
 
 
+def one_tensor_for_each_expert(tensors):
+    """Qwen's experts as transformers 4 stores them."""
+    result = {name: values for name, values in tensors.items() if ".experts." not in name}
+    for name in sorted(tensors.keys() - result.keys()):
+        stem, kind = name.rsplit(".", 1)
+        parts = ["gate", "up"] if kind == "gate_up_proj" else ["down"]
+        for number, expert in enumerate(tensors[name]):
+            for part, rows in zip(parts, np.split(expert, len(parts)), strict=True):
+                result[f"{stem}.{number}.{part}_proj.weight"] = rows
+    return result
+
+
 def write_folder(model, folder, tensors=None):
     """Writes a Hugging Face folder, with `tensors` in place of the model's own if given."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -291,6 +390,8 @@ def write_folder(model, folder, tensors=None):
     write_json(folder / "tokenizer.json", tiny_vocabulary.tokenizer_json(model.vocabulary))
     write_json(folder / "tokenizer_config.json", tiny_vocabulary.tokenizer_config(model.vocabulary))
     tensors = tensors or weights(model)
+    if model.spelling < 5 and "moe" in model.model_type:
+        tensors = one_tensor_for_each_expert(tensors)
     if model.shards > 1:
         _write_shards(model, folder, tensors)
     else:

@@ -1,11 +1,12 @@
 """Writes a tiny model straight to GGUF. The slow suite holds this to llama.cpp's converter."""
 
 import math
+import re
 
 import gguf
 import numpy as np
 
-from support import tiny, tiny_vocabulary
+from support import tiny, tiny_gguf_families, tiny_vocabulary
 
 Type = gguf.GGMLQuantizationType
 EMBEDDING = "token_embd.weight"
@@ -36,26 +37,30 @@ def _scaling_kind(model):
 
 def gguf_weights(model, tensors=None):
     """Float32 arrays by GGUF name, from the model's own weights or from `tensors`."""
-    architecture = gguf.MODEL_ARCH[model.model_type.upper()]
-    names = gguf.get_tensor_name_map(architecture, model.layers)
+    names = gguf.get_tensor_name_map(tiny_gguf_families.architecture(model), model.layers)
     result = {}
+    if _scaling_kind(model) == "proportional":
+        pairs = model.own["global_head_dim"] // 2
+        turning = int(pairs * model.scaling["partial_rotary_factor"])
+        result["rope_freqs.weight"] = [1] * turning + [1e30] * (pairs - turning)
     if _scaling_kind(model) == "llama3":
         result["rope_freqs.weight"] = _llama3_divisors(model)
     if _scaling_kind(model) == "longrope":
         for length in ("long", "short"):
             result[f"rope_factors_{length}.weight"] = model.scaling[f"{length}_factor"]
-    for name, values in (tensors or tiny.weights(model)).items():
+    for name, values in tiny_gguf_families.convert(model, tensors or tiny.weights(model)):
         if model.model_type == "llama" and name.endswith(("q_proj.weight", "k_proj.weight")):
             values = _interleave_halves(values, len(values) // model.head_size)
-        result[names.get_name(name, try_suffixes=(".weight", ".bias"))] = values
-    return {name: np.asarray(values, np.float32) for name, values in result.items()}
+        result[names.get_name(name, try_suffixes=(".weight", ".bias")) or name] = values
+    return {name: np.ascontiguousarray(values, np.float32) for name, values in result.items()}
 
 
 def _add_settings(writer, model):
     writer.add_block_count(model.layers)
     writer.add_context_length(model.context)
     writer.add_embedding_length(model.hidden)
-    writer.add_feed_forward_length(model.ffn)
+    if model.ffn:
+        writer.add_feed_forward_length(model.ffn)
     writer.add_head_count(model.heads)
     writer.add_head_count_kv(model.kv_heads)
     writer.add_layer_norm_rms_eps(model.epsilon)
@@ -68,8 +73,9 @@ def _add_settings(writer, model):
     if model.model_type == "phi3":
         writer.add_sliding_window(model.window or 0)
         writer.add_rope_scaling_orig_ctx_len(model.original_context or model.context)
-    else:
+    elif not model.period:
         assert not model.window, f"GGUF has no key for the window of {model.model_type}"
+    tiny_gguf_families.add_settings(writer, model)
 
 
 def _add_scaling(writer, model):
@@ -81,7 +87,7 @@ def _add_scaling(writer, model):
         writer.add_rope_scaling_orig_ctx_len(model.scaling["original_max_position_embeddings"])
         for option, key in YARN_KEYS.items():
             if (value := model.scaling.get(option)) is not None:
-                key = f"{model.model_type}.rope.scaling.{key}"
+                key = f"{writer.arch}.rope.scaling.{key}"
                 writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
     if kind == "longrope":
         growth = math.log(model.context / model.original_context, model.original_context)
@@ -107,10 +113,10 @@ def _add_tokenizer(writer, model):
     writer.add_chat_template(tiny_vocabulary.chat_template(words))
 
 
-def _store(values, weight_type):
-    if values.ndim == 1:
+def _store(name, values, weight_type):
+    if values.ndim == 1 or re.search("bias|gate_inp|conv1d", name):
         return values, Type.F32
-    if values.shape[1] % gguf.GGML_QUANT_SIZES[weight_type][0]:
+    if values.shape[-1] % gguf.GGML_QUANT_SIZES[weight_type][0]:
         weight_type = Type.F16
     return gguf.quantize(values, weight_type), weight_type
 
@@ -124,14 +130,16 @@ def write_gguf(model, path, weight_type="F16", parts=1, tensors=None, edit=None)
     """
     tensors = tensors or gguf_weights(model)
     most_tensors = math.ceil(len(tensors) / parts) if parts > 1 else 0
-    writer = gguf.GGUFWriter(None, model.model_type, split_max_tensors=most_tensors)
+    architecture = gguf.MODEL_ARCH_NAMES[tiny_gguf_families.architecture(model)]
+    writer = gguf.GGUFWriter(None, architecture, split_max_tensors=most_tensors)
     _add_settings(writer, model)
     _add_scaling(writer, model)
     _add_tokenizer(writer, model)
     if edit:
         edit(writer)
     for name, entry in tensors.items():
-        data, own_type = entry if isinstance(entry, tuple) else _store(entry, Type[weight_type])
+        is_stored = isinstance(entry, tuple)
+        data, own_type = entry if is_stored else _store(name, entry, Type[weight_type])
         writer.add_tensor(name, data, raw_dtype=own_type)
     writer.write_header_to_file(path)
     writer.write_kv_data_to_file()

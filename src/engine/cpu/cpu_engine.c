@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "engine/engine.h"
+#include "engine/cpu/sequence.h"
 #include "families/network.h"
 
 enum {
@@ -10,10 +10,6 @@ enum {
     LARGEST_CHUNK = 2048, // more would only cost memory, and the logits are the same
     MOST_OUTPUTS = 64,
     MOST_RUNS = 64,
-};
-
-struct Sequence {
-    KvCache cache;
 };
 
 typedef struct {
@@ -28,26 +24,22 @@ typedef struct {
 
 static Sequence *open_sequence(Engine *engine, const Sequence *original, Error *error) {
     CpuEngine *cpu = (CpuEngine *)engine;
-    Sequence *sequence = malloc(sizeof *sequence);
-    if (!sequence) {
-        error_out_of_memory(error);
-        return NULL;
-    }
-    sequence->cache = (KvCache){.shapes = cpu->shapes, .layers = cpu->network.settings.layers};
-    if (!original || kv_share(&sequence->cache, &original->cache, error)) return sequence;
-    free(sequence);
-    return NULL;
+    return sequence_open(cpu->shapes, cpu->network.settings.layers, original, error);
+}
+
+static void close_sequence(Engine *engine, Sequence *sequence) {
+    (void)engine;
+    sequence_close(sequence);
 }
 
 static size_t keep(Engine *engine, Sequence *sequence, size_t length) {
     (void)engine;
-    kv_keep(&sequence->cache, length);
-    return sequence->cache.length;
+    return sequence_keep(sequence, length);
 }
 
-static void close_sequence(Engine *engine, Sequence *sequence) {
-    if (sequence) keep(engine, sequence, 0);
-    free(sequence);
+static void mark(Engine *engine, Sequence *sequence, size_t position) {
+    (void)engine;
+    sequence_mark(sequence, position);
 }
 
 static bool is_within_limits(const EngineLimits *limits, const Batch *batch) {
@@ -80,22 +72,20 @@ static const float *forward(const CpuEngine *cpu, Step *step, size_t outputs) {
 static bool run_batch(Engine *engine, Batch *batch, Error *error) {
     if (!is_within_limits(&engine->limits, batch))
         return FAIL(error, ERROR_INVALID, "a batch is outside the limits of the cpu engine");
-    StepRun runs[MOST_RUNS];
+    StepRun runs[MOST_RUNS * MOST_PIECES];
     Trace trace = {0};
-    Step step = {
-        .runs = runs, .run_count = batch->run_count, .trace = batch->trace ? &trace : NULL};
-    size_t outputs = 0;
-    for (size_t i = 0; i < step.run_count; i++) {
-        const Run *run = &batch->runs[i];
-        runs[i] = (StepRun){&run->sequence->cache, run->tokens, run->count, run->outputs};
-        if (!kv_reserve(runs[i].cache, run->count, error)) return false;
-        step.rows += run->count;
-        outputs += run->outputs;
+    Step step = {.runs = runs, .trace = batch->trace ? &trace : NULL};
+    size_t outputs = 0, begun = 0;
+    bool ok = true;
+    for (; ok && begun < batch->run_count; begun++) {
+        ok = sequence_begin(&batch->runs[begun], &step, error);
+        outputs += batch->runs[begun].outputs;
     }
-    batch->logits = forward((CpuEngine *)engine, &step, outputs);
+    if (ok) batch->logits = forward((CpuEngine *)engine, &step, outputs);
+    RunOutcome outcome = !ok ? RUN_NOT_BEGUN : step.cancelled ? RUN_BROKEN_OFF : RUN_DONE;
+    for (size_t i = 0; i < begun; i++) sequence_end(&batch->runs[i], outcome);
+    if (!ok) return false;
     if (step.cancelled) return FAIL(error, ERROR_CANCELLED, "the request was cancelled");
-    for (size_t i = 0; i < batch->run_count; i++)
-        batch->runs[i].sequence->cache.length += batch->runs[i].count;
     if (trace.op && trace.layer >= 0)
         snprintf(batch->culprit, sizeof batch->culprit, "layer %d, %s", trace.layer, trace.op);
     else
@@ -132,7 +122,7 @@ static bool prepare(CpuEngine *cpu, const LoadOptions *options, Error *error) {
     cpu->shapes = calloc(network->settings.layers, sizeof *cpu->shapes);
     if (!cpu->scratch || !cpu->shapes) return FAIL_MEMORY(error);
     for (size_t i = 0; i < network->settings.layers; i++)
-        cpu->shapes[i] = network->layers[i].attention.cache;
+        cpu->shapes[i] = layer_cache(&network->layers[i]);
     return true;
 }
 
@@ -147,6 +137,7 @@ Engine *cpu_engine_load(const Checkpoint *checkpoint, const LoadOptions *options
                            .open = open_sequence,
                            .close = close_sequence,
                            .keep = keep,
+                           .mark = mark,
                            .run = run_batch,
                            .free = free_engine};
     cpu->kernels = kernels_choose(error);
