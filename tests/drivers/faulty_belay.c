@@ -102,6 +102,10 @@ static size_t keep(Engine *engine, Sequence *sequence, size_t length) {
     return real(engine)->keep(real(engine), sequence, length);
 }
 
+static void mark(Engine *engine, Sequence *sequence, size_t position) {
+    real(engine)->mark(real(engine), sequence, position);
+}
+
 static void free_engine(Engine *engine) {
     real(engine)->free(real(engine));
     free(((FaultyEngine *)engine)->logits);
@@ -116,7 +120,8 @@ static Engine *load(const Checkpoint *checkpoint, const LoadOptions *options, He
     float *logits = calloc(cpu->limits.batch_outputs * cpu->limits.vocabulary, sizeof(float));
     if (!faulty || !logits) abort();
     *faulty = (FaultyEngine){
-        .engine = {"CPU", NULL, cpu->limits, open_sequence, close_sequence, keep, run, free_engine},
+        .engine = {"CPU", NULL, cpu->limits, open_sequence, close_sequence, keep, mark, run,
+                   free_engine},
         .real = cpu,
         .heartbeat = heartbeat,
         .logits = logits,

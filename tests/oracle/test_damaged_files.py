@@ -1,15 +1,19 @@
 """A model file that is cut short, lies or is beyond Belay gets one line naming file and cause."""
 
 import json
+import math
+import os
 import re
 import struct
+from dataclasses import replace
 
 import gguf
 import numpy as np
 import pytest
 
-from support.tiny import tiny_model, weights, write_folder
+from support.tiny import config, tiny_model, weights, write_folder, write_json
 from support.tiny_gguf import Type, gguf_weights, write_gguf
+from support.tiny_layers import shapes
 
 MATRIX = "blk.1.ffn_down.weight"
 HF_MATRIX = "model.layers.1.mlp.down_proj.weight"
@@ -17,8 +21,9 @@ HF_MATRIX = "model.layers.1.mlp.down_proj.weight"
 
 @pytest.fixture
 def assert_refused(belay):
-    def run(model, file, cause):
-        result = belay("run", "--no-self-check", "--max-tokens", 1, model, "Hello", check=False)
+    def run(model, file, cause, *flags):
+        command = ["run", "--no-self-check", "--max-tokens", 1, *flags, model, "Hello"]
+        result = belay(*command, check=False)
         assert (result.returncode, result.stdout) == (1, ""), result.stderr
         assert len(result.stderr.splitlines()) == 1, result.stderr
         assert str(file) in result.stderr
@@ -189,6 +194,37 @@ def test_a_tensor_missing_or_transposed(assert_refused, tmp_path):
         assert_refused(write_folder(model, tmp_path, damaged), tmp_path, HF_MATRIX)
         file = write_gguf(model, tmp_path / "model.gguf", tensors=gguf_weights(model, damaged))
         assert_refused(file, file, MATRIX)
+
+
+@pytest.mark.parametrize("family", ["qwen35-moe", "gpt-oss", "gemma4", "gemma4-moe"])
+def test_each_size_of_a_family_is_checked(assert_refused, tiny, family):
+    folder = tiny(family)
+    sound = json.loads((folder / "config.json").read_text())
+    sizes = re.compile("(size|dim|heads|layers|_experts|_input)$")
+    unseen = {"top_k_experts", "vocab_size_per_layer_input"}  # no tensor's shape shows these
+    for key in (key for key in sound.keys() - unseen if sizes.search(key) and sound[key]):
+        for value in sound[key] - 1, 2 * sound[key]:
+            (folder / "config.json").write_text(json.dumps({**sound, key: value}))
+            assert_refused(folder, folder, f"{key}|tensor|head|shares keys")
+
+
+def test_a_model_larger_than_memory_is_told_what_would_fit(assert_refused, tmp_path):
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    model = tiny_model("smollm", layers=1, hidden=16384, heads=1, head_dim=8)
+    wide = replace(model, ffn=memory // (3 * 4 * model.hidden) + 1)
+    if wide.ffn > 1 << 20:
+        pytest.skip("this machine has too much memory")
+    folder = write_folder(replace(wide, ffn=8), tmp_path)
+    write_json(folder / "config.json", config(wide))
+    header, size = {}, 0
+    for name, shape in shapes(wide).items():
+        start, size = size, size + 4 * math.prod(shape)
+        header[name] = {"dtype": "F32", "shape": shape, "data_offsets": [start, size]}
+    text = json.dumps(header).encode()
+    with (folder / "model.safetensors").open("wb") as sparse:
+        sparse.write(struct.pack("<Q", len(text)) + text)
+        sparse.truncate(sparse.tell() + size)
+    assert_refused(folder, folder, r"needs .* GiB of memory, .* would fit", "--quantize", "none")
 
 
 def test_an_unknown_architecture_is_named(assert_refused, tiny, tmp_path):

@@ -132,7 +132,72 @@ def window(size):
     return {label: setting(window=value) for label, value in changes.items()}
 
 
+def own(**changes):
+    return lambda name: (tiny_model(name, own=tiny_model(name).own | changes), None)
+
+
+def without(*patterns):
+    """Gains become ones and the rest zeros, one kind of tensor at a time."""
+    return {p: rewrite(p, ones if re.search("norm|scal", p) else zeros) for p in patterns}
+
+
+def swap_halves(values, _):
+    return np.roll(values, values.shape[1] // 2, axis=1)
+
+
+def cycle_key_heads(rows, _):
+    """Value heads 1 and 2 change places, in their values alone."""
+    heads = rows.reshape(8, -1, rows.shape[-1])
+    return heads[[0, 1, 2, 3, 4, 6, 5, 7]].reshape(rows.shape)
+
+
+BASIC = {name: mistake for name, mistake in COMMON.items() if name != "pairing"}
+EXPERTS = {"gate before up": rewrite("gate_up_proj$", swap_halves)}
+QWEN_EXPERTS = {**EXPERTS, "active experts": own(num_experts_per_tok=2)}
+DELTA_NET = {
+    **BASIC,
+    **without("A_log", "dt_bias", "in_proj_a", "in_proj_b", r"linear_attn\.norm"),
+    "order of the taps": rewrite("conv1d", lambda taps, _: taps[..., ::-1]),
+    "order of the heads": rewrite("in_proj_qkv", cycle_key_heads),
+    "partial rotation": setting(rotary_share=0.5),
+    "one in the norms": rewrite("q_norm", lambda gain, _: gain - 1),
+}
+GEMMA = {
+    **BASIC,
+    **without("q_norm", "k_norm", "pre_feedforward_layernorm", "post_feedforward_layernorm"),
+    "windowed theta": setting(window_theta=3000.0),
+    "window + 1": setting(window=14),
+    "window - 1": setting(window=12),
+}
+
 MISTAKES = {
+    "qwen3-moe": {**COMMON, **QWEN_EXPERTS, "normalized weights": own(norm_topk_prob=False)},
+    "qwen3-moe-mixed": {"normalized weights": own(norm_topk_prob=True)},
+    "qwen35": DELTA_NET,
+    "qwen35-moe": {**QWEN_EXPERTS, **without("shared_expert_gate", "shared_expert.down")},
+    "gpt-oss": {
+        **COMMON,
+        **SCALED,
+        **MAGNITUDE,
+        **without("sinks", "router.bias", "gate_up_proj_bias", "down_proj_bias", "o_proj.bias"),
+        "rounding of the ramp": scaling(lambda _: {"truncate": True}),
+        "limit": setting(swiglu_limit=1e4),
+        "slope": setting(swiglu_alpha=1.0),
+        "window + 1": setting(window=12),
+    },
+    "gemma3": {**GEMMA, **SCALED, "period": setting(period=2)},
+    "gemma3-scalar": {"query scalar": own(query_pre_attn_scalar=24)},
+    "gemma4": {
+        **GEMMA,
+        **without("layer_scalar", "embed_tokens_per_layer", "per_layer_model_projection"),
+        **without("per_layer_projection_norm", "post_per_layer_input_norm"),
+        "share that turns": scaling(lambda _: {"partial_rotary_factor": 1.0}),
+        "cap": own(final_logit_softcapping=None),
+    },
+    "gemma4-moe": {
+        **EXPERTS,
+        **without("router.scale", "per_expert_scale", "layernorm_1", "pre_.*layernorm_2"),
+    },
     "llama": {
         **COMMON,
         **GROUPED,
