@@ -32,6 +32,12 @@ static inline bool slice_ends_with(Slice slice, Slice suffix) {
            slice_starts_with(slice_from(slice, slice.size - suffix.size), suffix);
 }
 
+static inline bool slice_contains(Slice slice, Slice part) {
+    for (; slice.size > part.size; slice = slice_from(slice, 1))
+        if (slice_starts_with(slice, part)) return true;
+    return slice_starts_with(slice, part);
+}
+
 static inline bool slice_equal(Slice a, Slice b) {
     return a.size == b.size && slice_starts_with(a, b);
 }

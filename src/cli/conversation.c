@@ -3,11 +3,15 @@
 #include "cli/output.h"
 #include "os/console.h"
 
+#define FAINT "\033[2m"
+#define NORMAL "\033[22m"
+
 typedef struct {
     Conversation *conversation;
     Status *status;
     bool to_terminal;
-    Buffer text;
+    bool in_thought; // which is on the screen
+    Buffer text, thinking;
     uint32_t dropped_messages;
     Finish finish;
 } Reply;
@@ -26,11 +30,10 @@ static bool build_request(const Conversation *conversation, Slice text, Request 
     request->seed = flags[FLAG_SEED].integer;
     if (flags[FLAG_TEMPERATURE].given) request->sampling.temperature = flags[FLAG_TEMPERATURE].real;
     if (flags[FLAG_MAX_TOKENS].given) request->max_tokens = (int32_t)flags[FLAG_MAX_TOKENS].integer;
-    if (flags[FLAG_THINK].given) {
-        request->variables =
-            json_pack("{sb}", "enable_thinking", flag_is_on(arguments, FLAG_THINK));
-        if (!request->variables) return false;
-    }
+    if (flags[FLAG_THINK].given &&
+        !request_set_thinking(request, flag_is_on(arguments, FLAG_THINK),
+                              thinking_effort(slice_of(flags[FLAG_THINK].text))))
+        return false;
     const char *system = flag_text(arguments, FLAG_SYSTEM, NULL);
     request->messages = json_array();
     return (!system || append_message(request->messages, "system", slice_of(system))) &&
@@ -38,8 +41,33 @@ static bool build_request(const Conversation *conversation, Slice text, Request 
            append_message(request->messages, "user", text);
 }
 
+// Thinking is for someone who watches, so it goes to standard error, and only on a terminal.
+static void show_thinking(Reply *reply, Slice thinking) {
+    if (!thinking.size) return;
+    if (!console_is_terminal(stderr)) {
+        status_rest(reply->status);
+        return;
+    }
+    reply->status->mid_reply = reply->in_thought = true;
+    status_rest(reply->status);
+    Buffer shown = {0};
+    append_harmless(&shown, thinking);
+    bool is_faint = console_can_rewrite(stderr);
+    fprintf(stderr, "%s%s%s", is_faint ? FAINT : "", buffer_slice(&shown).data,
+            is_faint ? NORMAL : "");
+    buffer_free(&shown);
+}
+
+static void end_thought(Reply *reply) {
+    if (!reply->in_thought) return;
+    status_rest(reply->status);
+    fputs(reply->status->mid_reply ? "\n\n" : "\n", stderr);
+    reply->status->mid_reply = reply->in_thought = false;
+}
+
 static bool print_text(Reply *reply, Slice text, Error *error) {
     if (!text.size) return true;
+    end_thought(reply);
     reply->status->mid_reply = reply->to_terminal && text.data[text.size - 1] != '\n';
     status_rest(reply->status);
     Buffer shown = {0};
@@ -66,7 +94,9 @@ static bool on_reply_event(void *user, const Event *event, Error *error) {
         reply->conversation->usage = event->done.usage;
         reply->finish = event->done.finish;
     }
+    buffer_append_slice(&reply->thinking, event->thinking);
     buffer_append_slice(&reply->text, event->text);
+    show_thinking(reply, event->thinking);
     return print_text(reply, event->text, error);
 }
 
@@ -74,8 +104,15 @@ static bool keep_turn(Conversation *conversation, Slice text, const Reply *reply
     if (!conversation->turns) conversation->turns = json_array();
     for (uint32_t i = 0; i < reply->dropped_messages; i++)
         json_array_remove(conversation->turns, 0);
-    return !reply->text.failed && append_message(conversation->turns, "user", text) &&
-           append_message(conversation->turns, "assistant", buffer_slice(&reply->text));
+    json_t *said =
+        json_pack("{ss so}", "role", "assistant", "content", json_text(buffer_slice(&reply->text)));
+    if (reply->thinking.size)
+        said = json_put(said, "reasoning_content", json_text(buffer_slice(&reply->thinking)));
+    bool ok = said && !reply->text.failed && !reply->thinking.failed &&
+              append_message(conversation->turns, "user", text) &&
+              json_array_append(conversation->turns, said) == 0;
+    json_decref(said);
+    return ok;
 }
 
 static void explain_length(const Conversation *conversation, Status *status) {
@@ -95,13 +132,19 @@ bool conversation_say(Conversation *conversation, Slice text, Error *error) {
                    .status = session_status(conversation->session),
                    .to_terminal = console_is_terminal(stdout)};
     bool ok = session_run(conversation->session, &request, on_reply_event, &reply, error);
+    end_thought(&reply);
     if (ok || reply.text.size) {
         Error ignored;
         ok = print_text(&reply, slice_of("\n"), ok ? error : &ignored) && ok;
         if (!keep_turn(conversation, text, &reply)) ok = FAIL_MEMORY(error);
     }
     if (ok && reply.finish == FINISH_LENGTH) explain_length(conversation, reply.status);
+    if (ok && reply.thinking.size && !reply.text.size)
+        status_notice(
+            reply.status,
+            "the reply ended before the answer began; allow it more tokens, or pass --think false");
     buffer_free(&reply.text);
+    buffer_free(&reply.thinking);
     return ok;
 }
 

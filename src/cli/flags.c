@@ -6,10 +6,11 @@
 #include <stdlib.h>
 
 #include "base/ascii.h"
+#include "protocol/request.h"
 
 typedef enum {
-    KIND_SWITCH,  // --flag, or --flag=false
-    KIND_BOOLEAN, // likewise, and also --flag false
+    KIND_SWITCH,   // --flag, or --flag=false
+    KIND_THINKING, // likewise, and also --flag false, or a level
     KIND_TEXT,
     KIND_INTEGER,
     KIND_SIZE, // an integer that is lowered to its limit, as it will be to the model's
@@ -36,8 +37,8 @@ static const FlagInfo table[FLAG_COUNT] = {
                          INT32_MAX - 1},
     [FLAG_RUNS] = {"runs", KIND_INTEGER, "N", "how often to time each phase", 1, 1000},
     [FLAG_SYSTEM] = {"system", KIND_TEXT, "TEXT", "the system message", 0, 0},
-    [FLAG_THINK] = {"think", KIND_BOOLEAN, "[true|false]",
-                    "whether a reasoning model thinks before it answers", 0, 0},
+    [FLAG_THINK] = {"think", KIND_THINKING, "[true|false|low|medium|high]",
+                    "whether a model thinks before it answers, and how hard", 0, 0},
     [FLAG_HOST] = {"host", KIND_TEXT, "ADDRESS", "the server's address (default " DEFAULT_HOST ")",
                    1, 0},
     [FLAG_PORT] = {"port", KIND_INTEGER, "N", "the server's port (default 11434)", 0, 65535},
@@ -87,6 +88,11 @@ static bool parse_boolean(const char *word, uint64_t *value) {
     return known;
 }
 
+static bool parse_thinking(const char *word, uint64_t *value) {
+    *value = 1;
+    return thinking_effort(slice_of(word)) || parse_boolean(word, value);
+}
+
 static bool parse_integer(const FlagInfo *flag, const char *word, uint64_t *value) {
     char *end;
     errno = 0;
@@ -101,8 +107,10 @@ static bool parse_value(const FlagInfo *flag, const char *word, FlagValue *value
     char *end;
     switch (flag->kind) {
     case KIND_SWITCH:
-    case KIND_BOOLEAN:
         return parse_boolean(word, &value->integer) || FAIL(error, ERROR_INVALID, "true or false");
+    case KIND_THINKING:
+        return parse_thinking(word, &value->integer) ||
+               FAIL(error, ERROR_INVALID, "true or false, or low, medium or high");
     case KIND_TEXT: return strlen(word) >= flag->least || FAIL(error, ERROR_INVALID, "a value");
     case KIND_INTEGER:
         return parse_integer(flag, word, &value->integer) ||
@@ -140,7 +148,7 @@ static int parse_flag(Arguments *arguments, const char *word, const char *next, 
     const char *equals = strchr(word, '=');
     uint64_t ignored;
     bool stands_alone = flag->kind == KIND_SWITCH ||
-                        (flag->kind == KIND_BOOLEAN && !(next && parse_boolean(next, &ignored)));
+                        (flag->kind == KIND_THINKING && !(next && parse_thinking(next, &ignored)));
     const char *text = equals ? equals + 1 : stands_alone ? "true" : next;
     if (!text) return FAIL(error, ERROR_INVALID, "--%s needs a value", flag->name);
     if (!parse_value(flag, text, &arguments->flags[flag - table], error))

@@ -2,6 +2,13 @@
 
 #include <stdlib.h>
 
+static bool skip_thinking(Syntax syntax, MarkedText *prompt, Error *error) {
+    Slice way = syntax_to_answer(syntax, syntax_opening(syntax, prompt));
+    buffer_append_slice(&prompt->text, way);
+    for (size_t i = 0; i < way.size; i++) buffer_append_byte(&prompt->marks, 0);
+    return !(prompt->text.failed || prompt->marks.failed) || FAIL_MEMORY(error);
+}
+
 bool prompt_render(Runtime *runtime, const Request *request, const json_t *messages,
                    MarkedText *out, Error *error) {
     if (!runtime->template) {
@@ -17,16 +24,19 @@ bool prompt_render(Runtime *runtime, const Request *request, const json_t *messa
         .add_generation_prompt = true,
         .date = request->date,
     };
-    return chat_template_render(runtime->template, &input, out, error);
+    return chat_template_render(runtime->template, &input, out, error) &&
+           (!request_forbids_thinking(request) || skip_thinking(runtime->syntax, out, error));
 }
 
 static bool encode_messages(Runtime *runtime, const Request *request, const json_t *messages,
-                            Tokens *tokens, Error *error) {
+                            Prompt *prompt, Error *error) {
     MarkedText marked = {0};
+    Tokens *tokens = &prompt->tokens;
     tokens->count = 0;
     bool ok = prompt_render(runtime, request, messages, &marked, error) &&
               tokenizer_encode(runtime->tokenizer, buffer_slice(&marked.text),
                                (EncodeOptions){.marks = marked.marks.data}, tokens, error);
+    if (ok) prompt->opening = syntax_opening(runtime->syntax, &marked);
     marked_text_free(&marked);
     return ok && runtime_enter(runtime, runtime->progress, error);
 }
@@ -37,7 +47,7 @@ bool prompt_encode(Runtime *runtime, const Request *request, Prompt *prompt, Err
         return tokens_append(tokens, request->tokens.ids, request->tokens.count) ||
                FAIL_MEMORY(error);
     if (request->input == INPUT_MESSAGES)
-        return encode_messages(runtime, request, request->messages, tokens, error);
+        return encode_messages(runtime, request, request->messages, prompt, error);
     const TokenizerInfo *info = tokenizer_info(runtime->tokenizer);
     Slice text = buffer_slice(&request->text);
     if (request->add_bos && info->adds_bos && info->bos != NO_TOKEN &&
@@ -72,7 +82,7 @@ static bool encode_from(Runtime *runtime, const Request *request, size_t first, 
         if (i >= first || has_role(all, i, "system"))
             ok = json_array_append(kept, json_array_get(all, i)) == 0;
     prompt->dropped_messages = json_array_size(all) - json_array_size(kept);
-    ok = ok ? encode_messages(runtime, request, kept, &prompt->tokens, error) : FAIL_MEMORY(error);
+    ok = ok ? encode_messages(runtime, request, kept, prompt, error) : FAIL_MEMORY(error);
     json_decref(kept);
     return ok;
 }

@@ -6,8 +6,10 @@
 typedef struct {
     Tokens tokens; // the caller's to free, after a failure too
     size_t dropped_messages;
+    Opening opening; // of a chat
 } Prompt;
 
+// A request that forbids thinking gets a prompt that leads to the answer, whatever the template.
 bool prompt_render(Runtime *runtime, const Request *request, const json_t *messages,
                    MarkedText *out, Error *error);
 bool prompt_encode(Runtime *runtime, const Request *request, Prompt *prompt, Error *error);

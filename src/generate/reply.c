@@ -3,7 +3,7 @@
 #include "base/ascii.h"
 #include "base/hash.h"
 #include "generate/context.h"
-#include "generate/outflow.h"
+#include "generate/outlet.h"
 #include "generate/prompt.h"
 #include "generate/self_check.h"
 
@@ -16,7 +16,8 @@ typedef struct {
     Sampling sampling;
     Prompt prompt; // its tokens grow into the whole history
     size_t prompt_count;
-    Outflow outflow;
+    ReplyParser parser;
+    Outlet outlet;
 
     uint32_t count;   // tokens that the client has had
     Buffer owed;      // text that is in the reply already, and that the next tokens must spell
@@ -47,6 +48,11 @@ static bool escape_dead_end(Reply *reply) {
     return ok;
 }
 
+static bool release(Reply *reply, ReplyText text, Event *event) {
+    return (outlet_write(&reply->outlet, text, event) && !reply_parser_failed(&reply->parser)) ||
+           FAIL_MEMORY(reply->error);
+}
+
 // Adds a token to the reply, and fills in what its event says about text.
 static bool accept(Reply *reply, Token token, Event *event) {
     const Tokenizer *tokenizer = reply->runtime->tokenizer;
@@ -59,23 +65,23 @@ static bool accept(Reply *reply, Token token, Event *event) {
         written = slice_from(written, written.data[0] == ' ');
         reply->drops_space = false;
     }
+    ReplyText text = tokenizer_is_control(tokenizer, token)
+                         ? reply_parser_control(&reply->parser, tokenizer_piece(tokenizer, token))
+                         : reply_parser_text(&reply->parser, written);
     reply->has_text |= written.size;
     reply->saw_stop_token = tokenizer_is_stop(tokenizer, token) && !reply->request->benchmark;
-    event->token.written = written;
-    event->text = outflow_write(&reply->outflow, written);
-    if (!tokens_push(&reply->prompt.tokens, token) || outflow_failed(&reply->outflow))
-        return FAIL_MEMORY(reply->error);
-    return escape_dead_end(reply);
+    if (!tokens_push(&reply->prompt.tokens, token)) return FAIL_MEMORY(reply->error);
+    return release(reply, text, event) && escape_dead_end(reply);
 }
 
 // Half a word is not split as the whole word would be, and a model has never seen it so. The last
 // word is therefore taken back, for the model to spell again in tokens of its own choice.
-static bool take_back_word(Reply *reply) {
+static bool take_back_word(Reply *reply, size_t text_start) {
     const Tokenizer *tokenizer = reply->runtime->tokenizer;
     Tokens *tokens = &reply->prompt.tokens;
     size_t end = tokens->count;
     bool after_space = false;
-    while (tokens->count > reply->prompt_count && end - tokens->count < LONGEST_WORD) {
+    while (tokens->count > text_start && end - tokens->count < LONGEST_WORD) {
         Slice text = text_of(tokenizer, tokens->ids[tokens->count - 1]);
         if (!text.size || (after_space && !ascii_is_space(text.data[text.size - 1]))) break;
         after_space = ascii_is_space(text.data[0]);
@@ -86,20 +92,45 @@ static bool take_back_word(Reply *reply) {
     return reply->owed.failed ? FAIL_MEMORY(reply->error) : escape_dead_end(reply);
 }
 
+// Appends text that this model did not write, after the markers that lead to its section.
+static bool dictate(Reply *reply, Slice markers, Slice text, bool is_last) {
+    Runtime *runtime = reply->runtime;
+    Tokens *tokens = &reply->prompt.tokens;
+    bool continues = !reply->drops_space;
+    reply->drops_space = false;
+    if (!tokenizer_encode(runtime->tokenizer, markers, (EncodeOptions){.continues = continues},
+                          tokens, reply->error))
+        return false;
+    size_t start = tokens->count;
+    return prompt_append_plain(runtime, text, continues || markers.size, tokens, reply->error) &&
+           (!is_last || take_back_word(reply, start));
+}
+
+// Puts a reply into this model's own syntax. One that is not to think never sees the thought.
+static bool restate(Reply *reply, ReplyText text) {
+    Syntax syntax = reply->parser.syntax;
+    Opening opening = reply->prompt.opening;
+    bool takes_thought = text.thinking.size && syntax_takes_thought(syntax, opening);
+    bool in_thought = takes_thought && !text.answer.size;
+    reply_parser_inherit(&reply->parser, text, in_thought);
+    reply->has_text = in_thought || text.answer.size;
+    if (takes_thought &&
+        !dictate(reply, syntax_to_thought(syntax, opening), text.thinking, in_thought))
+        return false;
+    Slice markers = syntax_to_answer(syntax, takes_thought ? OPENING_THOUGHT : opening);
+    return !text.answer.size || dictate(reply, markers, text.answer, true);
+}
+
 // Takes over text that another tokenizer wrote.
-static bool inherit(Reply *reply, Slice written) {
-    Buffer text = {0};
-    resume_settled_text(written, &text);
-    bool ok = !text.failed || FAIL_MEMORY(reply->error);
-    if (ok && text.size) {
-        ok = prompt_append_plain(reply->runtime, buffer_slice(&text), !reply->drops_space,
-                                 &reply->prompt.tokens, reply->error) &&
-             take_back_word(reply);
-        outflow_write(&reply->outflow, buffer_slice(&text));
-        reply->has_text = true;
-        reply->drops_space = false;
-    }
-    buffer_free(&text);
+static bool inherit(Reply *reply, ReplyText written) {
+    Buffer thinking = {0}, answer = {0};
+    resume_settled_text(written.thinking, &thinking);
+    resume_settled_text(written.answer, &answer);
+    ReplyText text = {buffer_slice(&thinking), buffer_slice(&answer)};
+    bool ok = (!(thinking.failed || answer.failed) || FAIL_MEMORY(reply->error)) &&
+              restate(reply, text) && release(reply, text, &(Event){.kind = EVENT_TOKEN});
+    buffer_free(&thinking);
+    buffer_free(&answer);
     return ok;
 }
 
@@ -112,10 +143,13 @@ static bool resume(Reply *reply, uint64_t fingerprint) {
                     "the prompt's token ids belong to another variant's tokenizer");
     reply->count = before->count;
     reply->is_replayed = same && before->tokens.count;
-    if (!inherit(reply, (Slice){before->text.data, same ? before->inherited : before->text.size}))
-        return false;
+    ReplyText written = {
+        {before->thinking.data, same ? before->inherited_thinking : before->thinking.size},
+        {before->text.data, same ? before->inherited : before->text.size},
+    };
+    if (!inherit(reply, written)) return false;
     for (size_t i = 0; reply->is_replayed && i < before->tokens.count; i++)
-        if (!accept(reply, before->tokens.ids[i], &(Event){0})) return false;
+        if (!accept(reply, before->tokens.ids[i], &(Event){.kind = EVENT_TOKEN})) return false;
     return true;
 }
 
@@ -123,9 +157,11 @@ static bool begin(Reply *reply) {
     Runtime *runtime = reply->runtime;
     const Request *request = reply->request;
     const Tokens *tokens = &reply->prompt.tokens;
-    if (!outflow_init(&reply->outflow, request->stop)) return FAIL_MEMORY(reply->error);
+    if (!outlet_init(&reply->outlet, request->stop)) return FAIL_MEMORY(reply->error);
     if (!prompt_fit(runtime, request, &reply->prompt, reply->error)) return false;
     reply->prompt_count = tokens->count;
+    reply->parser = reply_parser_new(
+        request->input == INPUT_MESSAGES ? runtime->syntax : SYNTAX_NONE, reply->prompt.opening);
     const TokenizerInfo *info = tokenizer_info(runtime->tokenizer);
     reply->drops_space = info->adds_space && request->input == INPUT_MESSAGES;
     uint64_t fingerprint =
@@ -147,7 +183,7 @@ static bool begin(Reply *reply) {
 }
 
 static bool is_stopped(const Reply *reply) {
-    return reply->saw_stop_token || reply->outflow.stopped;
+    return reply->saw_stop_token || reply->outlet.answer.stopped;
 }
 
 static bool is_over(const Reply *reply) {
@@ -228,13 +264,14 @@ bool reply_generate(Runtime *runtime, const Request *request, Error *error) {
     if (ok && reply.is_replayed && !is_over(&reply)) ok = retrace(&reply);
     while (ok && !is_over(&reply)) ok = write_token(&reply);
     if (ok) {
-        Event event = {.kind = EVENT_DONE, .text = outflow_finish(&reply.outflow)};
+        Event event = {.kind = EVENT_DONE};
+        ok = release(&reply, reply_parser_finish(&reply.parser), &event);
         event.done.finish = is_stopped(&reply) ? FINISH_STOP : FINISH_LENGTH;
-        ok = !outflow_failed(&reply.outflow) || FAIL_MEMORY(error);
         if (ok) runtime->sink.emit(runtime->sink.user, &event, false);
     }
     buffer_free(&reply.owed);
-    outflow_free(&reply.outflow);
+    reply_parser_free(&reply.parser);
+    outlet_free(&reply.outlet);
     tokens_free(&reply.prompt.tokens);
     return ok;
 }

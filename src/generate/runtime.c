@@ -59,7 +59,9 @@ static bool load_parts(Runtime *runtime, const Load *load, EngineLoader *load_en
     if (!runtime->checkpoint || !runtime_enter(runtime, runtime->progress, error)) return false;
     if (!load->options.text_only && !load_engine_parts(runtime, load_engine, error)) return false;
     runtime->tokenizer = tokenizer_load(runtime->checkpoint, error);
-    return runtime->tokenizer && template_choose(runtime, load, error);
+    if (!runtime->tokenizer || !template_choose(runtime, load, error)) return false;
+    if (runtime->template) runtime->syntax = syntax_of(runtime->tokenizer, runtime->template);
+    return true;
 }
 
 void runtime_load(Runtime *runtime, const Load *load, EngineLoader *load_engine, Sink sink) {

@@ -5,8 +5,7 @@
 #include "generate/guard.h"
 #include "generate/sampler.h"
 #include "protocol/frame.h"
-#include "text/chat_template.h"
-#include "text/tokenizer.h"
+#include "text/reply_syntax.h"
 
 // Where events go. Both functions return false once the request is cancelled.
 typedef struct {
@@ -30,6 +29,7 @@ typedef struct {
     Tokenizer *tokenizer;
     ChatTemplate *template; // NULL if it is missing or broken, which only chat requests mind
     Error template_error;
+    Syntax syntax; // of replies to chats
     Sampling model_sampling;
 
     Engine *engine;  // NULL if loaded for text only

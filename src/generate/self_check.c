@@ -4,7 +4,7 @@
 #include "generate/self_check_text.h"
 
 enum {
-    MOST_WORK = 300,  // tokens run, over all texts and both paths
+    MOST_WORK = 300,  // tokens run on both paths: over all texts, or for each of a thinker's
     SINGLE_STEPS = 8, // the end of each text is run again, token by token
 };
 
@@ -26,7 +26,7 @@ static const struct {
 };
 
 typedef struct {
-    CheckText chat_copy, plain_copy, phrases;
+    CheckText chat_copy, plain_copy, phrases, chat_phrases;
 } Texts;
 
 // A loss of 0 was not measured.
@@ -45,6 +45,11 @@ static size_t room_after(size_t room, const CheckText *text) {
 static bool compose(Runtime *runtime, Texts *texts, Error *error) {
     size_t room = MOST_WORK - SINGLE_STEPS;
     if (!check_text_plain_copy(runtime, room, &texts->plain_copy, error)) return false;
+    // A model that thinks may be lost outside its template, and gpt-oss's is long.
+    if (syntax_takes_thought(runtime->syntax, OPENING_FREE))
+        return check_text_phrases(runtime, room, &texts->phrases, error) &&
+               check_text_chat_copy(runtime, room, &texts->chat_copy, error) &&
+               check_text_chat_phrases(runtime, room, &texts->chat_phrases, error);
     room = room_after(room, &texts->plain_copy);
     return check_text_phrases(runtime, room, &texts->phrases, error) &&
            check_text_chat_copy(runtime, room_after(room, &texts->phrases), &texts->chat_copy,
@@ -116,6 +121,10 @@ static bool examine(Runtime *runtime, const Texts *texts, Findings *found, Error
     // The template may be at fault, so a variant is never blamed before it has tried without.
     if (!measure(runtime, &texts->plain_copy, &plain, found, error)) return false;
     found->copy_loss = has_chat ? MIN(chat.per_word, plain.per_word) : plain.per_word;
+    if (!texts->chat_phrases.tokens.count || !symptom_of(found)) return true;
+    if (!measure(runtime, &texts->chat_phrases, &phrases, found, error)) return false;
+    found->phrase_loss = MIN(found->phrase_loss, phrases.per_word);
+    found->text_loss = MIN(found->text_loss, phrases.per_byte);
     return true;
 }
 
@@ -135,6 +144,7 @@ bool self_check(Runtime *runtime, Buffer *report, Error *error) {
     tokens_free(&texts.chat_copy.tokens);
     tokens_free(&texts.plain_copy.tokens);
     tokens_free(&texts.phrases.tokens);
+    tokens_free(&texts.chat_phrases.tokens);
     if (!measured) return false;
     if (report) write_report(&found, report);
     const char *symptom = symptom_of(&found);

@@ -4,6 +4,7 @@
 #include "generate/prompt.h"
 
 #define INSTRUCTION "Repeat this text exactly:\n\n"
+#define ASK_FOR_PHRASES "Write down some everyday English lists, sayings and famous names."
 // Not scored: a sound model may prefer to start in other words.
 #define OPENING "On Tuesday, Marta"
 
@@ -43,30 +44,17 @@ static const struct {
 _Static_assert(COUNT_OF(passage) <= MOST_SCORED_WORDS && COUNT_OF(phrases) <= MOST_SCORED_WORDS,
                "a CheckText must hold every scored word");
 
-// Some templates open a thinking block whatever they are told, and no answer belongs in there.
-static bool end_thinking(Runtime *runtime, const Request *request, Tokens *tokens, Error *error) {
-    MarkedText prompt = {0};
-    bool ok = prompt_render(runtime, request, request->messages, &prompt, error);
-    Slice text = buffer_slice(&prompt.text);
-    if (ok && (slice_ends_with(text, slice_of("<think>")) ||
-               slice_ends_with(text, slice_of("<think>\n"))))
-        ok = tokenizer_encode(runtime->tokenizer, slice_of("\n</think>\n\n"),
-                              (EncodeOptions){.continues = true}, tokens, error);
-    marked_text_free(&prompt);
-    return ok;
-}
-
 // `content` is the start of a plain text, or the user's message. Takes it over.
 static bool begin_with(Runtime *runtime, InputKind input, Buffer content, CheckText *text,
                        Error *error) {
     Request request = request_new(OPERATION_ENCODE, input);
     request.text = content;
     request.messages = json_pack("[{ssss}]", "role", "user", "content", content.data);
-    request.variables = json_pack("{sb}", "enable_thinking", false);
     Prompt prompt = {0};
-    bool ok = (!content.failed && request.messages && request.variables) || FAIL_MEMORY(error);
-    ok = ok && prompt_encode(runtime, &request, &prompt, error) &&
-         (input == INPUT_TEXT || end_thinking(runtime, &request, &prompt.tokens, error));
+    bool ok =
+        (!content.failed && request.messages && request_set_thinking(&request, false, NULL)) ||
+        FAIL_MEMORY(error);
+    ok = ok && prompt_encode(runtime, &request, &prompt, error);
     request_free(&request);
     tokens_free(&text->tokens);
     *text = (CheckText){.tokens = prompt.tokens};
@@ -108,13 +96,15 @@ static void drop_unless_fit(const Runtime *runtime, size_t room, CheckText *text
         text->tokens.count = 0;
 }
 
+static bool keep_chat(const Runtime *runtime, bool is_composed, size_t room, CheckText *text,
+                      const Error *error) {
+    drop_unless_fit(runtime, is_composed ? room : 0, text);
+    return is_composed || error->code != ERROR_CANCELLED;
+}
+
 bool check_text_chat_copy(Runtime *runtime, size_t room, CheckText *text, Error *error) {
-    if (!compose_copy(runtime, INPUT_MESSAGES, COUNT_OF(passage), text, error)) {
-        text->tokens.count = 0;
-        return error->code != ERROR_CANCELLED;
-    }
-    drop_unless_fit(runtime, room, text);
-    return true;
+    return keep_chat(runtime, compose_copy(runtime, INPUT_MESSAGES, COUNT_OF(passage), text, error),
+                     room, text, error);
 }
 
 bool check_text_plain_copy(Runtime *runtime, size_t room, CheckText *text, Error *error) {
@@ -126,13 +116,26 @@ bool check_text_plain_copy(Runtime *runtime, size_t room, CheckText *text, Error
     return true;
 }
 
-bool check_text_phrases(Runtime *runtime, size_t room, CheckText *text, Error *error) {
-    Buffer first_cue = {0};
-    buffer_append_slice(&first_cue, slice_of(phrases[0].cue));
-    bool ok = begin_with(runtime, INPUT_TEXT, first_cue, text, error);
+static bool compose_phrases(Runtime *runtime, InputKind input, CheckText *text, Error *error) {
+    bool is_chat = input == INPUT_MESSAGES;
+    Slice first_cue = slice_of(phrases[0].cue);
+    Buffer start = {0};
+    buffer_append_slice(&start, is_chat ? slice_of(ASK_FOR_PHRASES) : first_cue);
+    bool ok = begin_with(runtime, input, start, text, error) &&
+              (!is_chat || prompt_append_plain(runtime, first_cue, false, &text->tokens, error));
     for (size_t i = 0; ok && i < COUNT_OF(phrases); i++)
         ok = (!i || add_unscored(runtime, phrases[i].cue, text, error)) &&
              add_scored(runtime, phrases[i].word, text, error);
-    if (ok) drop_unless_fit(runtime, room, text);
     return ok;
+}
+
+bool check_text_phrases(Runtime *runtime, size_t room, CheckText *text, Error *error) {
+    if (!compose_phrases(runtime, INPUT_TEXT, text, error)) return false;
+    drop_unless_fit(runtime, room, text);
+    return true;
+}
+
+bool check_text_chat_phrases(Runtime *runtime, size_t room, CheckText *text, Error *error) {
+    return keep_chat(runtime, compose_phrases(runtime, INPUT_MESSAGES, text, error), room, text,
+                     error);
 }

@@ -22,3 +22,5 @@ bool check_text_chat_copy(Runtime *runtime, size_t room, CheckText *text, Error 
 bool check_text_plain_copy(Runtime *runtime, size_t room, CheckText *text, Error *error);
 // Phrases whose scored words any reader of English could fill in.
 bool check_text_phrases(Runtime *runtime, size_t room, CheckText *text, Error *error);
+// The same phrases, as the assistant's answer.
+bool check_text_chat_phrases(Runtime *runtime, size_t room, CheckText *text, Error *error);

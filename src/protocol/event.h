@@ -39,7 +39,8 @@ typedef struct {
 
 typedef struct {
     Candidate chosen;
-    Slice written; // what it adds to the reply, some of which may be held back for now
+    Slice written; // what it adds to the answer, some of which may be held back for now
+    Slice thought; // and likewise to the thinking
     bool is_echo;  // it only repeats text that another tokenizer wrote; clients never see it
     uint32_t top_count;
     Candidate top[MOST_TOP_LOGPROBS]; // the likeliest first
@@ -82,7 +83,8 @@ typedef enum {
 
 typedef struct {
     EventKind kind;
-    Slice text; // always valid UTF-8
+    Slice text;     // always valid UTF-8
+    Slice thinking; // likewise; of a TOKEN or DONE, in which it comes before `text`
     union {
         Progress progress;
         Start start;

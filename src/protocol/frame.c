@@ -131,11 +131,14 @@ static void wire_request(Wire *wire, Request *request) {
     PLAIN(wire, request->first_scored);
     BELOW(wire, request->benchmark, 2);
     wire_buffer(wire, &request->resume.text);
+    wire_buffer(wire, &request->resume.thinking);
     PLAIN(wire, request->resume.count);
     PLAIN(wire, request->resume.fingerprint);
     PLAIN(wire, request->resume.inherited);
+    PLAIN(wire, request->resume.inherited_thinking);
     wire_tokens(wire, &request->resume.tokens);
-    wire->failed |= request->resume.inherited > request->resume.text.size;
+    wire->failed |= request->resume.inherited > request->resume.text.size ||
+                    request->resume.inherited_thinking > request->resume.thinking.size;
 }
 
 static void wire_candidate(Wire *wire, Candidate *candidate) {
@@ -148,6 +151,7 @@ static void wire_candidate(Wire *wire, Candidate *candidate) {
 static void wire_sampled(Wire *wire, Sampled *token) {
     wire_candidate(wire, &token->chosen);
     wire_slice(wire, &token->written);
+    wire_slice(wire, &token->thought);
     BELOW(wire, token->is_echo, 2);
     BELOW(wire, token->top_count, MOST_TOP_LOGPROBS + 1);
     for (uint32_t i = 0; i < token->top_count; i++) wire_candidate(wire, &token->top[i]);
@@ -175,7 +179,8 @@ static void wire_error(Wire *wire, Event *event) {
 static void wire_event(Wire *wire, Event *event) {
     BELOW(wire, event->kind, EVENT_KIND_COUNT);
     wire_slice(wire, &event->text);
-    wire->failed |= !utf8_is_valid(event->text);
+    wire_slice(wire, &event->thinking);
+    wire->failed |= !utf8_is_valid(event->text) || !utf8_is_valid(event->thinking);
     switch (event->kind) {
     case EVENT_PROGRESS:
         BELOW(wire, event->progress.phase, PHASE_COUNT);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/ascii.h"
 #include "base/utf8.h"
 
 Request request_new(Operation operation, InputKind input) {
@@ -44,8 +45,30 @@ void request_free(Request *request) {
     buffer_free(&request->text);
     tokens_free(&request->tokens);
     buffer_free(&request->resume.text);
+    buffer_free(&request->resume.thinking);
     tokens_free(&request->resume.tokens);
     *request = request_new(request->operation, request->input);
+}
+
+const char *thinking_effort(Slice level) {
+    static const char *const levels[][2] = {
+        {"minimal", "low"}, {"low", "low"},    {"medium", "medium"},
+        {"high", "high"},   {"xhigh", "high"}, {"max", "high"},
+    };
+    for (size_t i = 0; i < COUNT_OF(levels); i++)
+        if (ascii_same(level, levels[i][0])) return levels[i][1];
+    return NULL;
+}
+
+bool request_set_thinking(Request *request, bool enabled, const char *effort) {
+    json_decref(request->variables);
+    request->variables = json_pack("{sb ss*}", "enable_thinking", enabled, "reasoning_effort",
+                                   enabled ? effort : NULL);
+    return request->variables;
+}
+
+bool request_forbids_thinking(const Request *request) {
+    return json_is_false(json_object_get(request->variables, "enable_thinking"));
 }
 
 void resume_settled_text(Slice written, Buffer *out) {

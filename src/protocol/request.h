@@ -33,10 +33,11 @@ typedef struct {
 
 // The reply so far, from which a fresh worker carries on. Only the supervisor fills this.
 typedef struct {
-    Buffer text;          // all that its tokens wrote, what is held back included
-    uint32_t count;       // how many tokens the client has had
-    uint64_t fingerprint; // of the tokenizer and prompt that `tokens` belong to
-    uint64_t inherited;   // how much of `text` came before `tokens`, from another tokenizer
+    Buffer text, thinking; // all that its tokens wrote, what is held back included
+    uint32_t count;        // how many tokens the client has had
+    uint64_t fingerprint;  // of the tokenizer and prompt that `tokens` belong to
+    // How much of `text` and `thinking` came before `tokens`, from another tokenizer.
+    uint64_t inherited, inherited_thinking;
     Tokens tokens;
 } Resume;
 
@@ -72,6 +73,12 @@ Request request_new(Operation operation, InputKind input);
 // Refuses a setting that is out of range, by name.
 bool request_check(const Request *request, Error *error);
 void request_free(Request *request);
+
+// What templates call a level of thinking: "low", "medium" or "high". NULL if it is no level.
+const char *thinking_effort(Slice level);
+// Sets the template's variables. `effort` may be NULL. False without memory.
+bool request_set_thinking(Request *request, bool enabled, const char *effort);
+bool request_forbids_thinking(const Request *request);
 
 // Appends what a client makes of a reply's bytes: bad ones replaced, and without a character that
 // is unfinished. This is the text that another tokenizer takes over.

@@ -63,23 +63,35 @@ bool options_read_logprobs(const Fields *body, Request *request) {
     return true;
 }
 
-static bool is_thinking_level(Slice text) {
-    return slice_is(text, "low") || slice_is(text, "medium") || slice_is(text, "high") ||
-           slice_is(text, "max");
+typedef struct {
+    bool is_given, enabled;
+    const char *effort;
+} Thinking;
+
+static bool read_switch(const Fields *fields, const char *key, Thinking *thinking) {
+    const json_t *value = json_member(fields->object, key);
+    if (!value) return true;
+    const char *effort = thinking_effort(json_slice(value));
+    if (!effort && !json_is_boolean(value) && !slice_is(json_slice(value), "none"))
+        return field_fail(fields, key, "must be true, false, none, low, medium or high");
+    *thinking = (Thinking){true, effort || json_is_true(value), effort ? effort : thinking->effort};
+    return true;
 }
 
+// Each client has its own name for this. The later ones win.
 static bool read_thinking(const Fields *body, Request *request) {
-    const json_t *think = json_member(body->object, "think");
-    if (think && !json_is_boolean(think) && !is_thinking_level(json_slice(think)))
-        return field_fail(body, "think", "must be true, false, low, medium, high or max");
-    bool enabled = !json_is_false(think);
-    Fields variables;
-    if (!field_object(body, "chat_template_kwargs", &variables) ||
-        !field_bool(&variables, "enable_thinking", &enabled))
-        return false;
-    if (!think && !json_member(variables.object, "enable_thinking")) return true;
-    request->variables = json_pack("{sb}", "enable_thinking", enabled);
-    return request->variables || FAIL_MEMORY(body->error);
+    Thinking thinking = {0};
+    Fields reasoning, variables;
+    return field_object(body, "reasoning", &reasoning) &&
+           field_object(body, "chat_template_kwargs", &variables) &&
+           read_switch(&reasoning, "effort", &thinking) &&
+           read_switch(body, "reasoning_effort", &thinking) &&
+           read_switch(body, "think", &thinking) &&
+           read_switch(&variables, "reasoning_effort", &thinking) &&
+           read_switch(&variables, "enable_thinking", &thinking) &&
+           (!thinking.is_given ||
+            request_set_thinking(request, thinking.enabled, thinking.effort) ||
+            FAIL_MEMORY(body->error));
 }
 
 static bool refuse_several(const Fields *body, const char *key) {

@@ -26,8 +26,8 @@ typedef struct {
     uv_timer_t silence;
     bool is_paused;
 
-    Part part;   // being gathered
-    Buffer text; // of the part
+    Part part;             // being gathered
+    Buffer text, thinking; // of the part
     size_t characters;
     uint32_t dropped_messages;
 } Reply;
@@ -38,6 +38,7 @@ static void on_closed(uv_handle_t *silence) {
     json_decref(reply->part.logprobs);
     json_decref(reply->part.report);
     buffer_free(&reply->text);
+    buffer_free(&reply->thinking);
     request_free(&reply->request);
     model_free(&reply->model);
     free(reply);
@@ -78,8 +79,9 @@ static void fail_for_memory(Reply *reply) {
 static bool send_part(Reply *reply) {
     Connection *connection = reply->exchange.connection;
     Part *part = &reply->part;
-    Buffer out = {.failed = reply->text.failed};
+    Buffer out = {.failed = reply->text.failed || reply->thinking.failed};
     part->text = buffer_slice(&reply->text);
+    part->thinking = buffer_slice(&reply->thinking);
     reply->translator->write(part, &out);
     bool ok = !out.failed;
     if (ok && part->delivery.stream)
@@ -90,6 +92,7 @@ static bool send_part(Reply *reply) {
     if (ok) part->is_first = false;
     buffer_free(&out);
     buffer_truncate(&reply->text, 0);
+    buffer_truncate(&reply->thinking, 0);
     json_array_clear(part->logprobs);
     return ok;
 }
@@ -124,9 +127,18 @@ static size_t count_characters(Slice text) {
     return count;
 }
 
+static void gather(Reply *reply, const Event *event) {
+    buffer_append_slice(&reply->text, event->text);
+    buffer_append_slice(&reply->thinking, event->thinking);
+}
+
+static bool has_gathered(const Reply *reply) {
+    return reply->text.size || reply->thinking.size;
+}
+
 static void on_token(Reply *reply, const Event *event) {
     Part *part = &reply->part;
-    buffer_append_slice(&reply->text, event->text);
+    gather(reply, event);
     if (part->logprobs &&
         json_array_append_new(
             part->logprobs, reply->translator->describe_token(&event->token, reply->characters))) {
@@ -134,7 +146,7 @@ static void on_token(Reply *reply, const Event *event) {
         return;
     }
     reply->characters += count_characters(event->token.written);
-    if (part->delivery.stream && (part->is_first || part->logprobs || event->text.size))
+    if (part->delivery.stream && (part->is_first || part->logprobs || has_gathered(reply)))
         send_chunk(reply);
 }
 
@@ -155,9 +167,9 @@ static void on_done(Reply *reply, const Event *event) {
     take_report(reply);
     reply->job = NULL;
     note_usage(reply, &event->done);
-    if (!part->delivery.load_only) buffer_append_slice(&reply->text, event->text);
+    if (!part->delivery.load_only) gather(reply, event);
     // Text that was held back gets a chunk of its own, as many clients read none from the last.
-    bool ok = part->report && (!part->delivery.stream || !reply->text.size || send_part(reply));
+    bool ok = part->report && (!part->delivery.stream || !has_gathered(reply) || send_part(reply));
     part->done = &event->done;
     if (ok && send_part(reply))
         close_reply(reply);
@@ -244,6 +256,10 @@ static bool read_and_submit(Reply *reply, Error *error) {
               find_and_submit(reply, name, error);
     json_decref(json);
     return ok;
+}
+
+json_t *part_put_thinking(const Part *part, json_t *object, const char *key) {
+    return part->thinking.size ? json_put(object, key, json_text(part->thinking)) : object;
 }
 
 void reply_start(const Exchange *exchange, const Translator *translator) {

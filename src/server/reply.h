@@ -19,7 +19,7 @@ typedef struct {
     char id[25];     // random, and the same for all parts
     int64_t created; // seconds since 1970
     bool is_first;
-    Slice text;
+    Slice text, thinking;
     json_t *logprobs; // an entry for each token, or NULL if the client wants none
     const Done *done; // in the last part only, and so is the next
     json_t *report;   // for the `belay` field
@@ -33,5 +33,8 @@ typedef struct {
     // A part with no text and no tokens must still give a valid chunk.
     void (*write)(const Part *part, Buffer *out);
 } Translator;
+
+// Like json_put, if the part has any thinking.
+json_t *part_put_thinking(const Part *part, json_t *object, const char *key);
 
 void reply_start(const Exchange *exchange, const Translator *translator);

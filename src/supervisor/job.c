@@ -65,16 +65,21 @@ static void fail_for_memory(Job *job) {
     job_fail(job, &error);
 }
 
+static bool settle(Buffer *written, uint64_t *inherited) {
+    Buffer settled = {0};
+    resume_settled_text(buffer_slice(written), &settled);
+    buffer_free(written);
+    *written = settled;
+    *inherited = settled.size;
+    return !settled.failed;
+}
+
 // The worker could not use the reply's tokens, and took over its text.
 static bool hand_over(Resume *resume, uint64_t fingerprint) {
-    Buffer settled = {0};
-    resume_settled_text(buffer_slice(&resume->text), &settled);
-    buffer_free(&resume->text);
-    resume->text = settled;
-    resume->inherited = settled.size;
     resume->fingerprint = fingerprint;
     resume->tokens.count = 0;
-    return !settled.failed;
+    return settle(&resume->text, &resume->inherited) &&
+           settle(&resume->thinking, &resume->inherited_thinking);
 }
 
 static void hear_start(Job *job, const Event *event) {
@@ -95,7 +100,9 @@ static void hear_start(Job *job, const Event *event) {
 static void hear_token(Job *job, const Event *event) {
     Resume *resume = &job->request.resume;
     buffer_append_slice(&resume->text, event->token.written);
-    if (resume->text.failed || !tokens_push(&resume->tokens, event->token.chosen.id)) {
+    buffer_append_slice(&resume->thinking, event->token.thought);
+    if (resume->text.failed || resume->thinking.failed ||
+        !tokens_push(&resume->tokens, event->token.chosen.id)) {
         fail_for_memory(job);
         return;
     }

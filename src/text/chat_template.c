@@ -28,6 +28,7 @@ enum {
 struct ChatTemplate {
     Arena arena;
     const Node *body;
+    bool has_think_tag;
 };
 
 static bool find_in_file(const Checkpoint *checkpoint, Buffer *source, Error *error) {
@@ -86,6 +87,7 @@ static void parse(Runtime *rt, void *data) {
     if (job->source.size > LARGEST_SOURCE) jinja_fail(rt, "it is larger than 1 MiB");
     job->template = JINJA_NEW(rt, ChatTemplate, 1);
     job->template->body = jinja_parse_source(rt, job->source);
+    job->template->has_think_tag = slice_contains(job->source, slice_of("think>"));
     job->template->arena = rt->arena;
 }
 
@@ -95,6 +97,10 @@ ChatTemplate *chat_template_parse(Slice source, Error *error) {
     if (jinja_run(&rt, parse, &job)) return job.template;
     arena_free(&rt.arena);
     return NULL;
+}
+
+bool chat_template_has_think_tag(const ChatTemplate *template) {
+    return template->has_think_tag;
 }
 
 void chat_template_free(ChatTemplate *template) {

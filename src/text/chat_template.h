@@ -21,4 +21,6 @@ bool chat_template_find(const Checkpoint *checkpoint, Buffer *source, Error *err
 ChatTemplate *chat_template_parse(Slice source, Error *error);
 bool chat_template_render(const ChatTemplate *template, const ChatInput *input, MarkedText *out,
                           Error *error);
+// Whether its source mentions <think> or </think>.
+bool chat_template_has_think_tag(const ChatTemplate *template);
 void chat_template_free(ChatTemplate *template);

@@ -11,6 +11,27 @@ static const char *const stop_names[] = {
     "<end_of_turn>", "<eos>",      "<turn|>",         "<|tool_response>",
 };
 
+// Converters mark some of these as ordinary, with which a message could forge a turn or a thought.
+// A vocabulary that has the first two of a row is of that kind.
+static const char *const marker_names[][9] = {
+    {"<start_of_turn>", "<end_of_turn>"},
+    {"<|channel>", "<channel|>", "<|turn>", "<turn|>", "<|tool_call>", "<tool_call|>",
+     "<|tool_response>", "<tool_response|>", "<|\"|>"},
+    {"<|channel|>", "<|message|>", "<|start|>", "<|end|>", "<|constrain|>", "<|return|>",
+     "<|call|>"},
+};
+
+static void flag_markers(Tokenizer *tokenizer) {
+    for (size_t kind = 0; kind < COUNT_OF(marker_names); kind++) {
+        const char *const *names = marker_names[kind];
+        if (tokenizer_find(tokenizer, names[0]) == NO_TOKEN ||
+            tokenizer_find(tokenizer, names[1]) == NO_TOKEN)
+            continue;
+        for (size_t i = 0; i < COUNT_OF(marker_names[kind]) && names[i]; i++)
+            vocabulary_make_control(&tokenizer->vocabulary, tokenizer_find(tokenizer, names[i]));
+    }
+}
+
 static Token find_control(const Vocabulary *vocabulary, const char *name) {
     Token id = vocabulary_find(vocabulary, slice_of(name));
     return vocabulary_has(vocabulary, id, TOKEN_CONTROL) ? id : NO_TOKEN;
@@ -34,6 +55,7 @@ static bool finish(Tokenizer *tokenizer, Error *error) {
     TokenizerInfo *info = &tokenizer->info;
     vocabulary_make_control(vocabulary, info->bos);
     vocabulary_make_control(vocabulary, info->eos);
+    flag_markers(tokenizer);
     if (!vocabulary_make_pieces(vocabulary, tokenizer->splitter.byte_level, error)) return false;
     flag_stops(vocabulary, info->eos);
     info->size = vocabulary->size;
@@ -81,6 +103,10 @@ void tokenizer_free(Tokenizer *tokenizer) {
 
 const TokenizerInfo *tokenizer_info(const Tokenizer *tokenizer) {
     return &tokenizer->info;
+}
+
+Token tokenizer_find(const Tokenizer *tokenizer, const char *spelling) {
+    return vocabulary_find(&tokenizer->vocabulary, slice_of(spelling));
 }
 
 Slice tokenizer_piece(const Tokenizer *tokenizer, Token id) {

@@ -30,6 +30,9 @@ const TokenizerInfo *tokenizer_info(const Tokenizer *tokenizer);
 bool tokenizer_encode(Tokenizer *tokenizer, Slice text, EncodeOptions options, Tokens *out,
                       Error *error);
 
+// The token with this spelling, or NO_TOKEN.
+Token tokenizer_find(const Tokenizer *tokenizer, const char *spelling);
+
 // A model may have more rows than its tokenizer has tokens, so these three take any id.
 // The bytes that a token stands for; a control token's spelling; empty for an unknown id.
 Slice tokenizer_piece(const Tokenizer *tokenizer, Token id);

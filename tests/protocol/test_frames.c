@@ -26,7 +26,9 @@ static Request sample_request(void) {
     request.max_tokens = 9;
     request.top_logprobs = MOST_TOP_LOGPROBS;
     request.first_scored = 2;
-    request.resume = (Resume){.count = 4, .fingerprint = 5, .inherited = 2};
+    request.resume =
+        (Resume){.count = 4, .fingerprint = 5, .inherited = 2, .inherited_thinking = 1};
+    buffer_append_text(&request.resume.thinking, "hm");
     buffer_append_text(&request.resume.text, "so\xE2");
     assert_true(tokens_append(&request.resume.tokens, ids, 2));
     return request;
@@ -41,12 +43,13 @@ static Load sample_load(void) {
 }
 
 static Event sample_event(EventKind kind) {
-    Event event = {.kind = kind, .text = slice_of("né")};
+    Event event = {.kind = kind, .text = slice_of("né"), .thinking = slice_of("hm")};
     Candidate candidate = {7, -1.5F, slice_of("\xC3")};
     if (kind == EVENT_PROGRESS) event.progress = (Progress){PHASE_PREFILL, 1, 2, 3};
     if (kind == EVENT_START) event.start = (Start){1, 2, 3, 4, 5};
     if (kind == EVENT_TOKEN)
-        event.token = (Sampled){candidate, slice_of("w"), true, 2, {{8, -1, {"", 0}}, candidate}};
+        event.token = (Sampled){
+            candidate, slice_of("w"), slice_of("t"), true, 2, {{8, -1, {"", 0}}, candidate}};
     if (kind == EVENT_DONE)
         event.done = (Done){FINISH_LENGTH,
                             {.prompt.context_length = 6},
@@ -137,6 +140,8 @@ TEST(a_request_arrives_whole) {
     assert_true(got.top_logprobs == MOST_TOP_LOGPROBS && got.first_scored == 2);
     assert_true(got.resume.count == 4 && got.resume.fingerprint == 5 && got.resume.inherited == 2);
     assert_string_equal(got.resume.text.data, "so\xE2");
+    assert_true(slice_is(buffer_slice(&got.resume.thinking), "hm") &&
+                got.resume.inherited_thinking == 1);
     request_free(&sent);
     request_free(&got);
     buffer_free(&bytes);

@@ -73,13 +73,18 @@ def test_token_limits(server):
 
 @pytest.mark.parametrize("route", CHAT_ROUTES)
 def test_thinking(server, route):
-    for fields, enabled in [
-        ({"think": True}, True),
-        ({"think": False}, False),
-        ({"think": "high"}, True),
-        ({"chat_template_kwargs": {"enable_thinking": False, "messages": []}}, False),
+    on, off = {"enable_thinking": True}, {"enable_thinking": False}
+    for fields, variables in [
+        ({"think": True}, on),
+        ({"think": False}, off),
+        ({"think": "max"}, on | {"reasoning_effort": "high"}),
+        ({"reasoning_effort": "minimal"}, on | {"reasoning_effort": "low"}),
+        ({"reasoning_effort": "none"}, off),
+        ({"reasoning": {"effort": "medium"}, "think": True}, on | {"reasoning_effort": "medium"}),
+        ({"reasoning_effort": "high", "think": False}, off),
+        ({"chat_template_kwargs": {"enable_thinking": False, "messages": []}}, off),
     ]:
-        assert translate(server, route, **fields)["variables"] == {"enable_thinking": enabled}
+        assert translate(server, route, **fields)["variables"] == variables
 
 
 @pytest.mark.parametrize("route", CHAT_ROUTES)

@@ -54,6 +54,12 @@ def text_of(chunk):
     return message.get("content") or part.get("response") or part.get("text") or ""
 
 
+def thinking_of(chunk):
+    part = (chunk.get("choices") or [chunk])[0]
+    message = part.get("message") or part.get("delta") or part
+    return message.get("reasoning_content" if "choices" in chunk else "thinking", "")
+
+
 def logprobs_of(chunk):
     """In the chat routes' form, except that a completion's alternatives stay a map."""
     found = (chunk.get("choices") or [chunk])[0].get("logprobs") or []
@@ -83,6 +89,10 @@ class Reply:
     @property
     def text(self):
         return "".join(map(text_of, self.chunks))
+
+    @property
+    def thinking(self):
+        return "".join(map(thinking_of, self.chunks))
 
     @property
     def logprobs(self):

@@ -182,6 +182,9 @@ FAMILIES = {
     "qwen35": ("qwen35", "qwen35"),
     "phi4-mini": ("phi3", "gpt-4o"),
     "phi3": ("phi3", "default"),
+    "gpt-oss": ("gpt-oss", "gpt-4o"),
+    "gemma3": ("gemma3", "default"),
+    "gemma4": ("gemma4", "gemma4"),
 }
 
 
@@ -206,10 +209,30 @@ def _phi3():
     return tokenizer
 
 
+HARMONY_TOKENS = ["<|start|>", "<|channel|>", "<|message|>", "<|end|>", "<|return|>", "<|call|>"]
+GEMMA_TOKENS = {
+    "gemma3": ["<bos>", "<eos>", "<start_of_turn>", "<end_of_turn>"],
+    "gemma4": ["<bos>", "<eos>", "<|turn>", "<turn|>", "<|channel>", "<channel|>"],
+}
+
+
+def _gemma(family, tokens=None, merges=None):
+    """With the stages of transformers' GemmaTokenizer."""
+    options = {"unk_token": "<unk>", "byte_fallback": True, "fuse_unk": True}
+    tokenizer = _bpe(tokens, merges, **options) if tokens else sentencepiece_bpe()
+    tokenizer.normalizer = normalizers.Replace(" ", SPACE_MARK)
+    tokenizer.pre_tokenizer = pre.Split(" ", "merged_with_previous")
+    tokenizer.add_special_tokens(GEMMA_TOKENS[family])
+    _add_bos(tokenizer, "<bos>")
+    return tokenizer
+
+
 def family_tokenizer(family, **vocabulary):
     """A tokenizer with the stages of this family, and a small vocabulary unless one is given."""
     if family == "phi3":
         return _phi3()
+    if family in GEMMA_TOKENS:
+        return _gemma(family, **vocabulary)
     rule = {**SPLIT_RULES, "qwen35": QWEN35_RULE}.get(FAMILIES[family][1])
     if rule is None:
         steps = [pre.Digits(individual_digits=True)] if family == "smollm2" else []
@@ -224,6 +247,8 @@ def family_tokenizer(family, **vocabulary):
         _add_bos(tokenizer, "<|begin_of_text|>")
     elif family == "phi4-mini":
         _add_phi_tokens(tokenizer, "<|tool_call|>")
+    elif family == "gpt-oss":
+        tokenizer.add_special_tokens(["<|endoftext|>", *HARMONY_TOKENS])
     elif family == "gpt2":
         tokenizer.add_special_tokens([AddedToken("<|endoftext|>", normalized=True)])
     else:
@@ -255,7 +280,9 @@ def gguf_metadata(tokenizer, family, padded_size=0):
         "tokens": tokens + padding,
         "token_type": [gguf.TokenType[kind].value for kind in kinds + ["UNUSED"] * len(padding)],
     }
-    if model["byte_fallback"]:
+    if family == "gemma4":
+        metadata["model"] = "gemma4"
+    elif model["byte_fallback"]:
         return metadata | {"scores": [-float(i) for i in range(len(metadata["tokens"]))]}
     return metadata | {"merges": [" ".join(pair) for pair in model["merges"]]}
 

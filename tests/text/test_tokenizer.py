@@ -12,6 +12,8 @@ from support.tiny_vocabulary import SPACE_MARK
 from support.tokenizing import (
     BYTES,
     FAMILIES,
+    GEMMA_TOKENS,
+    HARMONY_TOKENS,
     Loader,
     added_spellings,
     as_json,
@@ -61,7 +63,8 @@ def test_published_vectors(load, test_data, name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", ["llama-bpe", "llama-spm", "qwen2", "qwen35", "starcoder", "refact", "command-r"]
+    "name",
+    ["llama-bpe", "llama-spm", "qwen2", "qwen35", "gemma-4", "starcoder", "refact", "command-r"],
 )
 def test_vectors_of_llama_cpp(load, llama_cpp_source, name):
     assert_vectors_pass(load, llama_cpp_source / f"models/ggml-vocab-{name}.gguf")
@@ -73,9 +76,11 @@ def test_real_gpt2(load, test_data):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("family", ["llama3", "qwen2"])
-def test_real_large_vocabulary(load, llama_cpp_source, family):
-    path = llama_cpp_source / f"models/ggml-vocab-{FAMILIES[family][1]}.gguf"
+@pytest.mark.parametrize(
+    ("family", "name"), [("llama3", "llama-bpe"), ("qwen2", "qwen2"), ("gemma4", "gemma-4")]
+)
+def test_real_large_vocabulary(load, llama_cpp_source, family, name):
+    path = llama_cpp_source / f"models/ggml-vocab-{name}.gguf"
     assert_matches_rebuilt_tokenizer(load, path, family)
 
 
@@ -251,6 +256,39 @@ def test_ollama_gpt_oss_rule(load):
     reference = family_tokenizer("phi4-mini")
     metadata = gguf_metadata(reference, "phi4-mini") | {"pre": "default"}
     assert_same_ids(load.gguf(metadata, architecture="gptoss"), reference, random_texts(6, 300))
+
+
+def test_ollama_gemma4_dialect(load):
+    reference = family_tokenizer("gemma4")
+    metadata = gguf_metadata(reference, "gemma4")
+    metadata |= {"model": "llama", "scores": [float(i) for i in range(len(metadata["tokens"]))]}
+    assert_matches_on_random_text(load.gguf(metadata, architecture="gemma4"), reference)
+
+
+@pytest.mark.parametrize(
+    ("family", "stops"),
+    [
+        ("gpt-oss", {"<|return|>", "<|call|>", "<|endoftext|>"}),
+        ("gemma3", {"<eos>", "<end_of_turn>"}),
+        ("gemma4", {"<eos>", "<turn|>"}),
+    ],
+)
+def test_markers_are_control_tokens_whatever_the_converter_says(load, family, stops):
+    reference = family_tokenizer(family)
+    markers = [reference.token_to_id(t) for t in GEMMA_TOKENS.get(family, HARMONY_TOKENS)[2:]]
+    metadata = gguf_metadata(reference, family)
+    for marker in markers:
+        metadata["token_type"][marker] = gguf.TokenType.USER_DEFINED.value
+    file = load.gguf(metadata, architecture=family)
+    for ours in file.describe(), load.folder(reference).describe():
+        assert set(markers) <= ours.control
+        assert set(map(reference.id_to_token, ours.stops)) == stops
+
+
+def test_stop_tokens_of_a_multimodal_folder(load):
+    config = {"text_config": {"bos_token_id": 5, "eos_token_id": [7, 9]}}
+    ours = load.folder(byte_level_bpe(BYTES), config=config).describe()
+    assert (ours.bos, ours.eos, ours.stops) == (5, 7, {7, 9})
 
 
 def test_gguf_without_space_prefix(load):

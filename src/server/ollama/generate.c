@@ -78,22 +78,26 @@ static json_t *add_ending(json_t *line, const Part *part) {
     return json_put(line, "belay", json_incref(part->report));
 }
 
-static void write_line(const Part *part, const char *key, json_t *content, Buffer *out) {
-    json_t *line =
-        json_pack("{sO so so sO* sb}", "model", part->model, "created_at", current_time(), key,
-                  content, "logprobs", json_array_size(part->logprobs) ? part->logprobs : NULL,
-                  "done", part->done != NULL);
+static json_t *begin_line(const Part *part, const char *key, json_t *content) {
+    return json_pack("{sO so so sO* sb}", "model", part->model, "created_at", current_time(), key,
+                     content, "logprobs", json_array_size(part->logprobs) ? part->logprobs : NULL,
+                     "done", part->done != NULL);
+}
+
+static void write_line(const Part *part, json_t *line, Buffer *out) {
     if (part->done) line = add_ending(line, part);
     dialect_append(&ollama_dialect, part->delivery.stream, line, out);
 }
 
 static void write_chat(const Part *part, Buffer *out) {
-    write_line(part, "message",
-               json_pack("{ss so}", "role", "assistant", "content", json_text(part->text)), out);
+    json_t *message = json_pack("{ss so}", "role", "assistant", "content", json_text(part->text));
+    message = part_put_thinking(part, message, "thinking");
+    write_line(part, begin_line(part, "message", message), out);
 }
 
 static void write_generate(const Part *part, Buffer *out) {
-    write_line(part, "response", json_text(part->text), out);
+    json_t *line = begin_line(part, "response", json_text(part->text));
+    write_line(part, part_put_thinking(part, line, "thinking"), out);
 }
 
 void ollama_chat(const Exchange *exchange) {

@@ -15,6 +15,7 @@ static void write_chat(const Part *part, Buffer *out) {
     static const ObjectNames names = {"chatcmpl-", "chat.completion", "chat.completion.chunk"};
     json_t *message = json_pack("{ss* so}", "role", part->is_first ? "assistant" : NULL, "content",
                                 json_text(part->text));
+    message = part_put_thinking(part, message, "reasoning_content");
     json_t *logprobs = envelope_has_logprobs(part)
                            ? json_pack("{sO sn}", "content", part->logprobs, "refusal")
                            : json_null();

@@ -128,8 +128,8 @@ static const SplitRule *find_split_rule(Slice name) {
 static bool read_byte_level(Tokenizer *tokenizer, const Gguf *gguf, Error *error) {
     Slice architecture = gguf_string(gguf, "general.architecture");
     // Ollama's gpt-oss files name the wrong rule.
-    Slice name =
-        slice_is(architecture, "gptoss") ? slice_of("gpt-4o") : gguf_string(gguf, KEY("pre"));
+    bool is_gpt_oss = slice_is(architecture, "gptoss") || slice_is(architecture, "gpt-oss");
+    Slice name = is_gpt_oss ? slice_of("gpt-4o") : gguf_string(gguf, KEY("pre"));
     const SplitRule *rule = find_split_rule(name);
     if (!rule)
         return FAIL(error, ERROR_UNSUPPORTED, "the pre-tokenizer '%.*s' is not supported",
@@ -162,8 +162,15 @@ static bool read_id(const Vocabulary *vocabulary, const Gguf *gguf, const char *
     return true;
 }
 
-static bool read_sentencepiece(Tokenizer *tokenizer, const Gguf *gguf, Error *error) {
-    Vocabulary *vocabulary = &tokenizer->vocabulary;
+// Ollama's files name it only as the pre-tokenizer of a SentencePiece model.
+static bool is_gemma4(const Gguf *gguf) {
+    Slice model = gguf_string(gguf, KEY("model"));
+    return slice_is(model, "gemma4") ||
+           (slice_is(model, "llama") && slice_is(gguf_string(gguf, KEY("pre")), "gemma4"));
+}
+
+static bool read_scores(Tokenizer *tokenizer, const Gguf *gguf, Error *error) {
+    const Vocabulary *vocabulary = &tokenizer->vocabulary;
     Bpe *bpe = &tokenizer->bpe;
     const GgufValue *scores;
     if (!find_numbers(gguf, KEY("scores"), vocabulary->size, &scores, error) ||
@@ -171,14 +178,23 @@ static bool read_sentencepiece(Tokenizer *tokenizer, const Gguf *gguf, Error *er
         return false;
     for (size_t id = 0; id < vocabulary->size; id++)
         bpe_set_score(bpe, (Token)id, scores ? (float)gguf_number_at(scores, id) : 0);
+    return true;
+}
+
+// Gemma 4 differs only in that merges rank its pairs. Its scores mean nothing.
+static bool read_sentencepiece(Tokenizer *tokenizer, const Gguf *gguf, Error *error) {
+    Vocabulary *vocabulary = &tokenizer->vocabulary;
+    Bpe *bpe = &tokenizer->bpe;
+    if (!(is_gemma4(gguf) ? read_merges : read_scores)(tokenizer, gguf, error)) return false;
+    bool is_gemma = is_gemma4(gguf) || starts(gguf_string(gguf, "general.architecture"), "gemma");
     bpe_use_byte_tokens(bpe, vocabulary);
     bpe->fuses_unknown = true;
     bpe->unknown = vocabulary_find(vocabulary, slice_of("<unk>"));
-    tokenizer->info.bos = vocabulary_find(vocabulary, slice_of("<s>"));
-    tokenizer->info.eos = vocabulary_find(vocabulary, slice_of("</s>"));
+    tokenizer->info.bos = vocabulary_find(vocabulary, slice_of(is_gemma ? "<bos>" : "<s>"));
+    tokenizer->info.eos = vocabulary_find(vocabulary, slice_of(is_gemma ? "<eos>" : "</s>"));
     tokenizer->info.adds_bos = true;
     return read_id(vocabulary, gguf, KEY("unknown_token_id"), &bpe->unknown, error) &&
-           (gguf_number(gguf, KEY("add_space_prefix"), 1) == 0 ||
+           (gguf_number(gguf, KEY("add_space_prefix"), !is_gemma) == 0 ||
             normalizer_add_prepend(&tokenizer->normalizer, slice_of(" "), error)) &&
            splitter_add(&tokenizer->splitter, (SplitterStep){.kind = STEP_MARK_SPACES}, error);
 }
@@ -235,14 +251,16 @@ static bool read_metadata(Tokenizer *tokenizer, const Gguf *gguf, Error *error) 
     if (!model.data)
         return FAIL(error, ERROR_DAMAGED, "has no tokenizer: " KEY("model") " is missing");
     bool byte_level = slice_is(model, "gpt2");
-    if (!byte_level && !slice_is(model, "llama"))
+    if (!byte_level && !slice_is(model, "llama") && !is_gemma4(gguf))
         return FAIL(error, ERROR_UNSUPPORTED, "the tokenizer model '%.*s' is not supported",
                     SLICE_ARGS(model));
     if (!read_tokens(vocabulary, gguf, error) ||
         !(byte_level ? read_byte_level : read_sentencepiece)(tokenizer, gguf, error))
         return false;
     restore_phi_rstrip(vocabulary, gguf);
-    info->adds_bos = gguf_number(gguf, KEY("add_bos_token"), info->adds_bos) != 0;
+    // Early conversions of Gemma 4 ask for no BOS, without which it writes nonsense.
+    info->adds_bos =
+        is_gemma4(gguf) || gguf_number(gguf, KEY("add_bos_token"), info->adds_bos) != 0;
     return read_id(vocabulary, gguf, KEY("bos_token_id"), &info->bos, error) &&
            read_id(vocabulary, gguf, KEY("eos_token_id"), &info->eos, error) &&
            read_stops(vocabulary, gguf, error);

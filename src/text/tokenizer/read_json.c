@@ -173,6 +173,7 @@ static Token find_special(const Vocabulary *vocabulary, const Files *files, cons
     if (json_is_null(json_object_get(files->config, name_key))) return NO_TOKEN;
     const json_t *ids = json_member(files->generation, id_key);
     if (!ids) ids = json_member(files->model_config, id_key);
+    if (!ids) ids = json_member(json_member(files->model_config, "text_config"), id_key);
     return id_of(json_is_array(ids) ? json_array_get(ids, 0) : ids, vocabulary->size);
 }
 
@@ -210,6 +211,7 @@ static bool read_special_tokens(Tokenizer *tokenizer, const Files *files, Error 
     tokenizer->info.adds_bos = is_set(files->config, "add_bos_token");
     flag_stops(vocabulary, files->generation);
     flag_stops(vocabulary, files->model_config);
+    flag_stops(vocabulary, json_member(files->model_config, "text_config"));
     return read_post_processor(tokenizer, json_member(files->tokenizer, "post_processor"), error);
 }
 

@@ -1,0 +1,230 @@
+#include "text/reply_parser.h"
+
+#include "base/ascii.h"
+
+#define RECIPIENT "to="
+
+enum { LONGEST_HEADER = 256 };
+
+static bool uses_tags(const ReplyParser *parser) {
+    return parser->syntax == SYNTAX_TAGS || parser->syntax == SYNTAX_MAYBE_TAGS;
+}
+
+static bool may_become(Slice text, const char *whole) {
+    return slice_starts_with(slice_of(whole), text);
+}
+
+static Slice without_leading_space(Slice text) {
+    while (text.size && ascii_is_space(text.data[0])) text = slice_from(text, 1);
+    return text;
+}
+
+// What is held back is a marker, or has been written.
+static void enter(ReplyParser *parser, Section section) {
+    bool is_thought = section == SECTION_THINKING;
+    parser->section = section;
+    parser->skips_space = is_thought || uses_tags(parser);
+    parser->starts_paragraph = is_thought ? parser->has_thinking : parser->has_answer;
+    parser->has_channel = false;
+    buffer_truncate(&parser->held, 0);
+    buffer_truncate(&parser->space, 0);
+}
+
+// A thought loses the white space at both its ends.
+static void put(ReplyParser *parser, Slice text) {
+    bool is_thought = parser->section == SECTION_THINKING;
+    Buffer *out = is_thought ? &parser->thinking : &parser->answer;
+    if (parser->skips_space) text = without_leading_space(text);
+    Slice solid = text;
+    while (is_thought && solid.size && ascii_is_space(solid.data[solid.size - 1])) solid.size--;
+    if (solid.size) {
+        if (parser->starts_paragraph) buffer_append_text(out, "\n\n");
+        buffer_append_slice(out, buffer_slice(&parser->space));
+        buffer_truncate(&parser->space, 0);
+        buffer_append_slice(out, solid);
+        parser->skips_space = parser->starts_paragraph = false;
+        *(is_thought ? &parser->has_thinking : &parser->has_answer) = true;
+    }
+    buffer_append_slice(&parser->space, slice_from(text, solid.size));
+}
+
+// What was held back turns out to be text.
+static void release_into(ReplyParser *parser, Section section) {
+    Buffer held = parser->held;
+    parser->held = (Buffer){.failed = held.failed};
+    if (section != parser->section) {
+        enter(parser, section);
+        parser->skips_space = section == SECTION_THINKING;
+    }
+    put(parser, buffer_slice(&held));
+    buffer_free(&held);
+}
+
+static void read_opening(ReplyParser *parser) {
+    Slice held = buffer_slice(&parser->held);
+    if (parser->syntax == SYNTAX_TAGS) held = without_leading_space(held);
+    if (slice_is(held, THINK_OPEN))
+        enter(parser, SECTION_THINKING);
+    else if (!may_become(held, THINK_OPEN))
+        release_into(parser, SECTION_ANSWER);
+}
+
+static void read_tagged_thought(ReplyParser *parser) {
+    Buffer *held = &parser->held;
+    while (!may_become(buffer_slice(held), THINK_CLOSE)) {
+        put(parser, (Slice){held->data, 1});
+        buffer_drop_front(held, 1);
+    }
+    if (slice_is(buffer_slice(held), THINK_CLOSE)) enter(parser, SECTION_ANSWER);
+}
+
+static void read_gemma_header(ReplyParser *parser) {
+    Slice held = buffer_slice(&parser->held);
+    if (slice_is(held, GEMMA_LABEL "\n"))
+        enter(parser, SECTION_THINKING);
+    else if (!may_become(held, GEMMA_LABEL))
+        release_into(parser, SECTION_THINKING);
+}
+
+// Before its channel, a header has the role, a recipient, both or neither.
+static bool may_precede_channel(Slice text) {
+    if (may_become(text, HARMONY_ROLE)) return true;
+    if (slice_starts_with(text, slice_of(HARMONY_ROLE)))
+        text = slice_from(text, strlen(HARMONY_ROLE));
+    text = without_leading_space(text);
+    return may_become(text, RECIPIENT) || slice_starts_with(text, slice_of(RECIPIENT));
+}
+
+// A model that writes prose where a header belongs has still said it.
+static void read_harmony_header(ReplyParser *parser) {
+    Slice held = buffer_slice(&parser->held);
+    if (held.size > LONGEST_HEADER || !(parser->has_channel || may_precede_channel(held)))
+        release_into(parser, SECTION_ANSWER);
+}
+
+// A message to a tool is not for the user. Commentary without a recipient is.
+static Section harmony_section(const ReplyParser *parser) {
+    Slice header = buffer_slice(&parser->held);
+    if (slice_contains(header, slice_of(RECIPIENT))) return SECTION_THINKING;
+    Slice channel = slice_from(header, parser->has_channel ? parser->channel_start : header.size);
+    return ascii_starts_with(ascii_trim(channel), "analysis") ? SECTION_THINKING : SECTION_ANSWER;
+}
+
+static void read_harmony_marker(ReplyParser *parser, Slice marker) {
+    bool in_header = parser->section == SECTION_HEADER;
+    if (slice_is(marker, HARMONY_START) || slice_is(marker, HARMONY_END)) {
+        enter(parser, SECTION_HEADER);
+    } else if (slice_is(marker, HARMONY_CHANNEL)) {
+        if (!in_header) enter(parser, SECTION_HEADER);
+        parser->has_channel = true;
+        parser->channel_start = parser->held.size;
+    } else if (slice_is(marker, HARMONY_BODY) && in_header) {
+        enter(parser, harmony_section(parser));
+    }
+}
+
+static bool looks_for_marker(const ReplyParser *parser) {
+    return parser->section != SECTION_ANSWER &&
+           (parser->section != SECTION_THINKING || uses_tags(parser));
+}
+
+static void read_text(ReplyParser *parser, Slice text) {
+    for (; text.size && looks_for_marker(parser); text = slice_from(text, 1)) {
+        buffer_append_byte(&parser->held, text.data[0]);
+        if (parser->section == SECTION_UNDECIDED)
+            read_opening(parser);
+        else if (parser->section == SECTION_THINKING)
+            read_tagged_thought(parser);
+        else if (parser->syntax == SYNTAX_GEMMA)
+            read_gemma_header(parser);
+        else
+            read_harmony_header(parser);
+    }
+    put(parser, text);
+}
+
+static void clear_output(ReplyParser *parser) {
+    buffer_truncate(&parser->thinking, 0);
+    buffer_truncate(&parser->answer, 0);
+}
+
+static ReplyText output_of(const ReplyParser *parser) {
+    return (ReplyText){buffer_slice(&parser->thinking), buffer_slice(&parser->answer)};
+}
+
+ReplyParser reply_parser_new(Syntax syntax, Opening opening) {
+    ReplyParser parser = {.syntax = syntax};
+    enter(&parser, opening == OPENING_THOUGHT  ? SECTION_THINKING
+                   : opening == OPENING_HEADER ? SECTION_HEADER
+                   : uses_tags(&parser)        ? SECTION_UNDECIDED
+                                               : SECTION_ANSWER);
+    return parser;
+}
+
+void reply_parser_free(ReplyParser *parser) {
+    buffer_free(&parser->held);
+    buffer_free(&parser->space);
+    buffer_free(&parser->thinking);
+    buffer_free(&parser->answer);
+}
+
+bool reply_parser_failed(const ReplyParser *parser) {
+    return parser->held.failed || parser->space.failed || parser->thinking.failed ||
+           parser->answer.failed;
+}
+
+void reply_parser_inherit(ReplyParser *parser, ReplyText before, bool in_thought) {
+    parser->has_thinking = before.thinking.size;
+    parser->has_answer = before.answer.size;
+    if (!in_thought && !parser->has_answer) return;
+    parser->section = in_thought ? SECTION_THINKING : SECTION_ANSWER;
+    parser->skips_space = false;
+}
+
+ReplyText reply_parser_text(ReplyParser *parser, Slice bytes) {
+    clear_output(parser);
+    read_text(parser, bytes);
+    return output_of(parser);
+}
+
+ReplyText reply_parser_control(ReplyParser *parser, Slice spelling) {
+    clear_output(parser);
+    Section section = parser->section;
+    if (parser->syntax == SYNTAX_HARMONY) {
+        read_harmony_marker(parser, spelling);
+    } else if (parser->syntax == SYNTAX_GEMMA) {
+        if (slice_is(spelling, GEMMA_OPEN)) enter(parser, SECTION_HEADER);
+        if (slice_is(spelling, GEMMA_CLOSE) && section != SECTION_ANSWER)
+            enter(parser, SECTION_ANSWER);
+    } else if (section != SECTION_ANSWER &&
+               slice_is(spelling, section == SECTION_THINKING ? THINK_CLOSE : THINK_OPEN)) {
+        read_text(parser, spelling);
+    }
+    return output_of(parser);
+}
+
+// Once a server has sorted any thinking, tags are ordinary text.
+ReplyText reply_parser_sorted(ReplyParser *parser, ReplyText text) {
+    clear_output(parser);
+    if (text.thinking.size) {
+        parser->syntax = SYNTAX_NONE;
+        if (parser->section != SECTION_THINKING) enter(parser, SECTION_THINKING);
+        put(parser, text.thinking);
+    }
+    if (text.answer.size && parser->syntax == SYNTAX_NONE && parser->section != SECTION_ANSWER) {
+        enter(parser, SECTION_ANSWER);
+        parser->skips_space = !parser->has_answer;
+        parser->starts_paragraph = false;
+    }
+    read_text(parser, text.answer);
+    return output_of(parser);
+}
+
+// A header that is cut short says nothing.
+ReplyText reply_parser_finish(ReplyParser *parser) {
+    clear_output(parser);
+    if (parser->section != SECTION_HEADER)
+        release_into(parser,
+                     parser->section == SECTION_THINKING ? SECTION_THINKING : SECTION_ANSWER);
+    return output_of(parser);
+}

@@ -1,0 +1,47 @@
+// Sorts the bytes that a model writes into its thinking and its answer, and drops the markers
+// between them. The result does not depend on how the bytes are cut into tokens.
+#pragma once
+
+#include "text/reply_syntax.h"
+
+// A tool call would be one more section, with a member in ReplyText.
+typedef enum {
+    SECTION_UNDECIDED, // nothing yet but what may become <think>
+    SECTION_HEADER,    // of a channel
+    SECTION_THINKING,
+    SECTION_ANSWER,
+} Section;
+
+// Bytes, which need not be whole characters.
+typedef struct {
+    Slice thinking, answer;
+} ReplyText;
+
+typedef struct {
+    Syntax syntax;
+    Section section;
+    bool skips_space;              // at the start of the section
+    bool has_thinking, has_answer; // so a later section of the kind is a new paragraph
+    bool starts_paragraph;
+    bool has_channel; // a harmony header has got as far as that, at `channel_start` of `held`
+    size_t channel_start;
+    Buffer held;  // a header, or what may become a tag
+    Buffer space; // that ends the thought so far
+    Buffer thinking, answer;
+} ReplyParser;
+
+ReplyParser reply_parser_new(Syntax syntax, Opening opening);
+void reply_parser_free(ReplyParser *parser);
+bool reply_parser_failed(const ReplyParser *parser);
+
+// Carries on from a reply that another model began. `in_thought` says that this one is to continue
+// the thought. Otherwise it continues the answer, if there is any.
+void reply_parser_inherit(ReplyParser *parser, ReplyText before, bool in_thought);
+
+// Each of these returns what it adds to the reply, valid until the next call.
+ReplyText reply_parser_text(ReplyParser *parser, Slice bytes);
+// A control token. One that is no marker adds nothing.
+ReplyText reply_parser_control(ReplyParser *parser, Slice spelling);
+// Text that a server has already sorted. Its answer may still come with tags.
+ReplyText reply_parser_sorted(ReplyParser *parser, ReplyText text);
+ReplyText reply_parser_finish(ReplyParser *parser);
