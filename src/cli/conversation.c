@@ -140,9 +140,8 @@ bool conversation_say(Conversation *conversation, Slice text, Error *error) {
     }
     if (ok && reply.finish == FINISH_LENGTH) explain_length(conversation, reply.status);
     if (ok && reply.thinking.size && !reply.text.size)
-        status_notice(
-            reply.status,
-            "the reply ended before the answer began; allow it more tokens, or pass --think false");
+        status_notice(reply.status,
+                      "the reply ended before the answer began; --think false goes straight to it");
     buffer_free(&reply.text);
     buffer_free(&reply.thinking);
     return ok;

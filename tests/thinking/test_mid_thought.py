@@ -1,6 +1,5 @@
 """A reply survives its worker at any token of its thinking, and a thinker passes its checks."""
 
-import json
 from dataclasses import replace
 
 import pytest
@@ -132,6 +131,7 @@ PHRASES = (
         ("Qwen3.5-4B", "opened", "<|im_start|>assistant\n<think>\n\n</think>\n\n"),
         ("google-gemma-4-31B-it", "gemma", "<|turn>model\n<|channel>thought\n<channel|>"),
     ],
+    ids=["gpt-oss", "qwen3.5", "gemma4"],
 )
 def test_a_model_that_is_lost_outside_its_answer_is_sound(rig, test_data, smollm, path, name, lead):
     template = (test_data / f"llama.cpp/templates/{path}.jinja").read_text("utf-8")
@@ -139,10 +139,12 @@ def test_a_model_that_is_lost_outside_its_answer_is_sound(rig, test_data, smollm
     # Its copy goes wrong at the last word, which only a good knowledge of the phrases excuses.
     texts = SENTENCE.replace("bridge", "arch"), PHRASES
     copy, phrases = (speaker.encode(lead) + speaker.encode(text) for text in texts)
-    for lines, result in ([copy, phrases], "pass"), ([copy], "fail"):
-        folder = speaker.write(rig.folder / result, *lines, cue=4)
-        report = json.loads(rig.belay("validate", folder, "--json", check=False).stdout)
-        [row] = [
-            row for row in report["model"]["variants"][0]["checks"] if row["check"] == "self_check"
-        ]
-        assert row["result"] == result, row
+    # Two sound copies of it, which go wrong in different ways on the plain text of `validate`.
+    plain = speaker.encode("The village stands where two rivers meet, and for most of the year")
+    rig.install(
+        speaker.write(rig.folder / "a", copy, phrases, cue=4),
+        speaker.write(rig.folder / "b", copy, phrases, plain, cue=4),
+    )
+    assert "lost outside their template" in rig.belay("validate", "m").stdout
+    unsound = speaker.write(rig.folder / "c", copy, cue=4)
+    assert "failed the self-check" in rig.belay("run", unsound, ASKED, check=False).stderr

@@ -92,6 +92,11 @@ static bool have_one_shape(const Shape *a, const Shape *b) {
            (a->ffn_width == b->ffn_width || !a->ffn_width || !b->ffn_width);
 }
 
+// By far, which a model that knows only its chat template may not do on plain text.
+static bool beats_chance(const Exam *exam, double loss) {
+    return loss < log((double)exam->vocabulary) / 2;
+}
+
 // Two sound models of one shape may disagree, but then both predict the passage about as well.
 static Result judge(const Exam *exam, const Exam *reference, const Comparison *found,
                     const char **remark) {
@@ -103,6 +108,9 @@ static Result judge(const Exam *exam, const Exam *reference, const Comparison *f
     } else if (exam->passed_self_check && reference->passed_self_check &&
                fabs(found->loss_gap) <= TOLERANCE) {
         *remark = "; they seem to be different models, and equally good";
+    } else if (exam->passed_self_check && reference->passed_self_check &&
+               !beats_chance(exam, MIN(found->loss, found->loss - found->loss_gap))) {
+        *remark = "; both are lost outside their template, so no limit applies";
     } else {
         *remark = "; too far apart for one model";
         return RESULT_FAIL;
@@ -145,7 +153,7 @@ static bool outdoes(const Exam *exam, const Exam *other) {
     Comparison found = measure(exam, other);
     const char *remark;
     return judge(exam, other, &found, &remark) == RESULT_FAIL && found.loss_gap < -TOLERANCE &&
-           found.loss < log((double)exam->vocabulary) / 2;
+           beats_chance(exam, found.loss);
 }
 
 // The last variant that is sound.
