@@ -41,6 +41,7 @@ void console_start(void) {
     FILE *streams[] = {stdin, stdout, stderr};
     for (size_t i = 0; i < COUNT_OF(streams); i++)
         if (_fileno(streams[i]) >= 0) _setmode(_fileno(streams[i]), _O_BINARY);
+    setvbuf(stderr, NULL, _IONBF, 0); // or a log in a file would lag, and be lost in a crash
     before.screen = handle_of(console_is_terminal(stdout) ? stdout : stderr);
     if (!GetConsoleMode(before.screen, &before.mode)) return;
     before.code_page = GetConsoleOutputCP();
