@@ -36,6 +36,8 @@ static bool append(Builds *builds, Build build, Error *error) {
 bool builds_add(Builds *builds, Build build, Error *error) {
     Name name;
     FileInfo info;
+    build.location = path_anchor(&builds->arena, build.location, error);
+    if (!build.location) return error->code != ERROR_MEMORY;
     if (!name_parse(&name, build.name, error) || !utf8_is_valid(slice_of(build.location)) ||
         !file_info(build.location, &info, error))
         return true;

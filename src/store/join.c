@@ -122,9 +122,28 @@ bool join_all(Finder *finder, const Identity *identity, bool with_npu, Manifest 
     return finish(finder, identity, records, manifest, error);
 }
 
+static bool wants_fallback(const Finder *finder, const Model *model) {
+    return !finder->adds_no_fallback && !has_tier(model, TIER_CPU_ENGINE);
+}
+
+static bool append_fallback(Finder *finder, const Identity *identity, Manifest *manifest,
+                            Error *error) {
+    Model *model = &manifest->model;
+    if (!identity->text[0] || !utf8_is_valid(slice_of(model->variants->path))) return true;
+    Build *all;
+    if (!finder_builds_of(finder, identity, false, &all, error)) return false;
+    json_t *records = manifest->records ? json_copy(manifest->records)
+                                        : json_pack("[{ss}]", "path", model->variants->path);
+    records = take_tier(records, all, TIER_CPU_ENGINE, model);
+    records = take_tier(records, all, TIER_ONNX_CPU, model);
+    return finish(finder, identity, records, manifest, error);
+}
+
 bool join_one(Finder *finder, const Build *build, Manifest *manifest, Error *error) {
-    return manifest_adopt(finder->home, take(json_array(), build, &manifest->model), manifest,
-                          error);
+    Model *model = &manifest->model;
+    return manifest_adopt(finder->home, take(json_array(), build, model), manifest, error) &&
+           (!wants_fallback(finder, model) ||
+            append_fallback(finder, &build->identity, manifest, error));
 }
 
 // The name that the variant's maker gave it, or NULL.
@@ -150,16 +169,8 @@ static Identity identify(Finder *finder, const Manifest *manifest) {
 }
 
 bool join_fallback(Finder *finder, Manifest *manifest, Error *error) {
-    Model *model = &manifest->model;
-    if (finder->adds_no_fallback || has_tier(model, TIER_CPU_ENGINE)) return true;
+    if (!wants_fallback(finder, &manifest->model)) return true;
     if (!finder_catalog(finder, error)) return false;
     Identity identity = identify(finder, manifest);
-    if (!identity.text[0] || !utf8_is_valid(slice_of(model->variants->path))) return true;
-    Build *all;
-    if (!finder_builds_of(finder, &identity, false, &all, error)) return false;
-    json_t *records = manifest->records ? json_copy(manifest->records)
-                                        : json_pack("[{ss}]", "path", model->variants->path);
-    records = take_tier(records, all, TIER_CPU_ENGINE, model);
-    records = take_tier(records, all, TIER_ONNX_CPU, model);
-    return finish(finder, &identity, records, manifest, error);
+    return append_fallback(finder, &identity, manifest, error);
 }

@@ -104,8 +104,7 @@ static bool find_elsewhere(Finder *finder, const char *text, Manifest *manifest,
     if (!is_catalogs && !find_build(finder, is_name ? name.text : text, &build, error))
         return false;
     if (build)
-        return give_name(manifest, build->name, error) &&
-               join_one(finder, build, manifest, error) && join_fallback(finder, manifest, error);
+        return give_name(manifest, build->name, error) && join_one(finder, build, manifest, error);
     if (location_is_flm(text) || name_repository(&name).data) return true;
     Identity identity = catalog_identify(finder->catalog, text);
     BuildName wanted = build_name_read(&name);
