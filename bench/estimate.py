@@ -11,9 +11,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from loops import JUMP, Loop, ToolError, disassemble, find_loops, run_llvm
+from loops import JUMP, STORE, Loop, ToolError, disassemble, find_loops, run_llvm
 
 SOURCES = Path(__file__).resolve().parent.parent / "src" / "kernels"
+
+
+Rewrites = tuple[tuple[str, str], ...]
 
 
 class Core(NamedTuple):
@@ -21,27 +24,38 @@ class Core(NamedTuple):
 
     isa: str
     name: str
-    triple: str
     model: str
-    folders: tuple[str, ...]  # of src/kernels; the first that has a kernel serves it
+    stand_ins: Rewrites = ()  # instructions that are priced as others
 
-
-CORES = [
-    Core("avx2", "Zen 3", "x86_64", "znver3", ("avx2",)),
-    Core("avx-vnni", "Alder Lake", "x86_64", "alderlake", ("avx_vnni", "avx2")),
-    Core("avx512", "Zen 4", "x86_64", "znver4", ("avx512",)),
-    Core("dotprod", "Oryon", "aarch64", "oryon-1", ("dotprod", "neon")),
-    Core("dotprod", "Neoverse V2", "aarch64", "neoverse-v2", ("dotprod", "neon")),
-    Core("i8mm", "Oryon", "aarch64", "oryon-1", ("i8mm", "dotprod", "neon")),
-    Core("i8mm", "Neoverse V2", "aarch64", "neoverse-v2", ("i8mm", "dotprod", "neon")),
-]
 
 # The Oryon model lacks these, so each is priced as its nearest kin.
-ORYON_STAND_INS = [
+ORYON: Rewrites = (
     (r"^(sdot .*)\.4b\[\d\]$", r"\1.16b"),
-    (r"^scvtf (v.*)", r"frintn \1"),
-    (r"^prfu?m \w+,", "ldur xzr,"),
+    (r"^(scvtf|fneg) v", "frintn v"),
+    (r"^prfu?m \w+, \[(\w+).*", r"ldur xzr, [\1]"),
+)
+# The Zen 4 model takes two cycles over these. The real core runs them as often as an FMA.
+ZEN_4: Rewrites = ((r"^vpdp(busd|wssd) ", "vfmadd231ps "),)
+
+CORES = [
+    Core("avx2", "Zen 3", "znver3"),
+    Core("avx-vnni", "Alder Lake", "alderlake"),
+    Core("avx512", "Zen 4", "znver4"),
+    Core("avx512", "Zen 4, corrected", "znver4", ZEN_4),
+    Core("dotprod", "Oryon", "oryon-1", ORYON),
+    Core("dotprod", "Neoverse V2", "neoverse-v2"),
+    Core("i8mm", "Oryon", "oryon-1", ORYON),
+    Core("i8mm", "Neoverse V2", "neoverse-v2"),
 ]
+
+# Where in src/kernels each instruction set's kernels are. The first folder that has one serves.
+FOLDERS = {
+    "avx2": ["avx2"],
+    "avx-vnni": ["avx_vnni", "avx2"],
+    "avx512": ["avx512"],
+    "dotprod": ["dotprod", "neon"],
+    "i8mm": ["i8mm", "dotprod", "neon"],
+}
 
 # Columns in a block, and how many float multiply-adds fold it into an output.
 QUANTIZED_TYPES = {
@@ -85,7 +99,7 @@ class InnerLoop(NamedTuple):
     kernel: str
     code: list[str]
     multiply_adds: int
-    spills: list[str]
+    stack_accesses: list[str]  # in the innermost loop
 
 
 def count(products: dict[str, int], code: list[str]) -> int:
@@ -100,8 +114,8 @@ def quantized_loop(loop: Loop, name: str, use: str) -> InnerLoop:
     for groups in loop.inside:
         left = work - count(BYTE_PRODUCTS, loop.code)
         code = groups.code * round(left / count(BYTE_PRODUCTS, groups.code)) + code
-    spills = [spill for part in loop.inside or [loop] for spill in part.spills]
-    return InnerLoop(f"{name}, {use}", code, work, spills)
+    accesses = [text for part in loop.inside or [loop] for text in part.stack_accesses]
+    return InnerLoop(f"{name}, {use}", code, work, accesses)
 
 
 def float_loop(loop: Loop, is_attention: bool) -> InnerLoop:
@@ -110,7 +124,7 @@ def float_loop(loop: Loop, is_attention: bool) -> InnerLoop:
     name = next(name for name, widens in WIDENING.items() if re.search(widens, text))
     use = "decode" if re.search("prefetch|prfm", text) else "prefill"
     kernel = f"Attention, {name}" if is_attention else f"{name}, {use}"
-    return InnerLoop(kernel, loop.code, count(FLOAT_PRODUCTS, loop.code), loop.spills)
+    return InnerLoop(kernel, loop.code, count(FLOAT_PRODUCTS, loop.code), loop.stack_accesses)
 
 
 def inner_loops(function: str, code: dict[int, str]) -> Iterator[InnerLoop]:
@@ -140,7 +154,7 @@ def read_builds(builds: list[Path]) -> dict[str, list[InnerLoop]]:
 
 
 def loops_for(core: Core, kernel: str, folders: dict[str, list[InnerLoop]]) -> list[InnerLoop]:
-    for folder in core.folders:
+    for folder in FOLDERS[core.isa]:
         if loops := [loop for loop in folders.get(folder, []) if loop.kernel == kernel]:
             return loops
     raise ToolError(f"{core.isa} has no inner loop for {kernel}; is this a release build?")
@@ -148,12 +162,12 @@ def loops_for(core: Core, kernel: str, folders: dict[str, list[InnerLoop]]) -> l
 
 def rate(loop: InnerLoop, core: Core) -> float:
     lines = [re.sub(r"0x\w+$", ".", text) if JUMP.match(text) else text for text in loop.code]
-    for missing, kin in ORYON_STAND_INS if core.model == "oryon-1" else ():
+    for missing, kin in core.stand_ins:
         lines = [re.sub(missing, kin, text) for text in lines]
     trips = max(20, 20_000 // len(lines))
     report = run_llvm(
         "llvm-mca",
-        f"-mtriple={core.triple}",
+        "-mtriple=" + ("x86_64" if core.isa.startswith("avx") else "aarch64"),
         f"-mcpu={core.model}",
         f"-iterations={trips}",
         "-all-views=false",
@@ -175,6 +189,7 @@ def print_table(cores: list[Core], folders: dict[str, list[InnerLoop]]) -> None:
     for kernel in KERNELS:
         cells = (cell(loops_for(core, kernel, folders), core) for core in cores)
         print(f"| {kernel} |", " | ".join(cells), "|", flush=True)
+    print()
 
 
 def print_loops(cores: list[Core], folders: dict[str, list[InnerLoop]], kernel: str) -> None:
@@ -182,6 +197,27 @@ def print_loops(cores: list[Core], folders: dict[str, list[InnerLoop]], kernel: 
         for loop in loops_for(core, kernel, folders):
             speed = f"{loop.multiply_adds} multiply-adds, {rate(loop, core):.1f} per cycle"
             print(f"{core.isa}, {core.name}: {speed}", *loop.code, sep="\n    ")
+
+
+def report_spills(folders: dict[str, list[InnerLoop]]) -> int:
+    """Returns how many loops spill, which is to store to the stack.
+
+    To read a constant from there costs what it would from anywhere. Those AVX2 tiles that keep
+    totals beside their sums have more of both than registers, and are timed as they are.
+    """
+    spilling = 0
+    for folder, loops in folders.items():
+        for loop in loops:
+            stores = [text for text in loop.stack_accesses if STORE.match(text)]
+            is_meant = folder == "avx2" and re.match(r"I?Q\w+, prefill", loop.kernel)
+            if stores and not is_meant:
+                spilling += 1
+                print(f"{folder}: {loop.kernel}: spills, as in `{stores[0]}`")
+            elif loop.stack_accesses:
+                what = "keeps totals on" if stores else "reads constants from"
+                print(f"{folder}: {loop.kernel}: {what} the stack ({len(loop.stack_accesses)})")
+    print(f"{spilling} of {sum(map(len, folders.values()))} inner loops spill")
+    return spilling
 
 
 def main() -> int:
@@ -193,7 +229,7 @@ def main() -> int:
     arguments = parser.parse_args()
 
     folders = read_builds(arguments.builds)
-    cores = [core for core in CORES if core.folders[0] in folders]
+    cores = [core for core in CORES if FOLDERS[core.isa][0] in folders]
     if not cores:
         raise ToolError("there are no compiled kernels there; run scripts/build first")
     if arguments.show:
@@ -201,14 +237,10 @@ def main() -> int:
     elif not arguments.spills:
         print_table(cores, folders)
 
-    spilling = [(name, loop) for name, loops in folders.items() for loop in loops if loop.spills]
-    for name, loop in spilling:
-        print(f"{name}: {loop.kernel} has {len(loop.spills)} spills, such as {loop.spills[0]}")
-    for core in cores:  # a loop that was not found was not checked
+    for core in cores:  # a loop that was not found would go unchecked
         for kernel in KERNELS:
             loops_for(core, kernel, folders)
-    print(f"\n{len(spilling)} of {sum(map(len, folders.values()))} inner loops spill")
-    return 1 if spilling else 0
+    return 1 if report_spills(folders) else 0
 
 
 if __name__ == "__main__":

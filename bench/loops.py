@@ -10,7 +10,7 @@ from pathlib import Path
 LLVM_VERSION = 19
 JUMP = re.compile(r"(j\w+|b|b\.\w+|[ct]bn?z) .*0x([0-9a-f]+)$")
 NEVER_FALLS_THROUGH = re.compile(r"(jmpq?|retq?|b|br|ret|ud2|brk|int3)( |$)")
-CALL = re.compile(r"(callq?|bl|blr) ")
+STORE = re.compile(r"st[rpu1-4]|(?!cmp|test).*\)$")  # on x86, the destination comes last
 PADDING = re.compile(r"(cs |data16 )*nop")
 COPIES_STACK_POINTER = re.compile(
     r"(?:movq %rsp|leaq \w*\(%rsp\)), (%rbp)$|(?:mov|add) (x29), sp\b"
@@ -29,10 +29,7 @@ class Loop:
 
     code: list[str]
     inside: list["Loop"]
-    spills: list[str]  # its instructions that read or write the stack
-
-    def calls(self) -> bool:
-        return any(CALL.match(instruction) for instruction in self.code)
+    stack_accesses: list[str]
 
     def walk(self) -> Iterator["Loop"]:
         yield self
@@ -63,7 +60,7 @@ def disassemble(path: Path) -> Iterator[tuple[str, dict[int, str]]]:
 
 
 def flow_graph(code: dict[int, str]) -> Graph:
-    """Where each instruction may lead. Only its predecessor's absence shows padding to be dead."""
+    """Where each instruction may lead."""
     addresses = list(code)
     graph: Graph = {}
     for at, following in zip(addresses, [*addresses[1:], None], strict=True):
@@ -120,7 +117,7 @@ def find_loops(code: dict[int, str]) -> list[Loop]:
             # Without the ways back to its entries, only the loops inside it remain cycles.
             inside = list(loops_in({at: (graph[at] & nodes) - entries for at in nodes}))
             own = [code[at] for at in sorted(nodes.difference(*(taken for _, taken in inside)))]
-            spills = [instruction for instruction in own if on_stack.match(instruction)]
-            yield Loop(own, [loop for loop, _ in inside], spills), nodes
+            accesses = [instruction for instruction in own if on_stack.match(instruction)]
+            yield Loop(own, [loop for loop, _ in inside], accesses), nodes
 
     return [loop for loop, _ in loops_in(whole)]

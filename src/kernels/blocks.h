@@ -81,7 +81,8 @@ typedef struct {
             int8_t split_sums[16], split_part_sums[32];
         };
     };
-    int16_t part_sums[16]; // of each 16 values
+    int16_t part_sums[16];  // of each 16 values
+    int32_t byte_starts[8]; // of each 32 values, for an offset of 128
     int8_t values[256];
 } Input256;
 

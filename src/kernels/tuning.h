@@ -19,8 +19,8 @@
 #define SETTLE(vector) __asm__ volatile("" : "+v"(vector) : : "memory")
 #endif
 
-// Hides how a loop's index grows, so that the compiler does not keep a pointer for each use of it.
-#define HIDE(index) __asm__("" : "+r"(index))
+// Hides where an index came from, so that the compiler does not keep a pointer for each use of it.
+#define HIDE(index) __asm__ volatile("" : "+r"(index))
 
 enum { CACHE_LINE = 64 };
 

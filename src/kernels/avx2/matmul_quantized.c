@@ -28,9 +28,7 @@ INLINE __m256i run_start(WeightType type, const void *x, int run) {
 }
 
 // In both halves of each lane.
-INLINE __m256i run_scale(WeightType type, const Groups *groups, int run) {
-    if (!has_groups(type)) return _mm256_set1_epi16(1);
-    const int group = run * run_parts(type) / layout_of(type).group_parts;
+INLINE __m256i widen_scale(WeightType type, const Groups *groups, int group) {
     return pick_halves(type, groups->scales[group / 4], group % 4, group % 4);
 }
 
@@ -56,14 +54,13 @@ INLINE __m256i add_pieces(WeightType type, __m256i total, const __m256i sums[2],
 
 // ---- One token ----
 
-INLINE __m256i dot_block(WeightType type, const Lanes *lanes, const void *x) {
+INLINE __m256i dot_block(WeightType type, const Lanes *lanes, const __m256i *scales,
+                         const void *x) {
     const int parts = layout_of(type).parts, pieces = lower_bits(type) ? 2 : 1;
     __m256i total = _mm256_setzero_si256(), sums[2] = {total, total};
-    Groups groups = {0};
     Packed packed;
     UNROLL
     for (int n = 0; n < parts; n++) {
-        if (needs_groups(type, n)) groups = load_groups(type, lanes);
         int part = load_part(type, lanes, n, &packed), run = part / run_parts(type);
         if (part % run_parts(type) == 0) {
             sums[0] = run_start(type, x, run);
@@ -81,7 +78,8 @@ INLINE __m256i dot_block(WeightType type, const Lanes *lanes, const void *x) {
             SETTLE(sums[0]);
         }
         if ((part + 1) % run_parts(type)) continue;
-        __m256i scale = run_scale(type, &groups, run);
+        __m256i scale =
+            has_groups(type) ? scales[part / layout_of(type).group_parts] : _mm256_set1_epi16(1);
         total =
             pieces == 2 ? add_pieces(type, total, sums, scale) : add_scaled(total, sums[0], scale);
         SETTLE(total);
@@ -128,10 +126,13 @@ INLINE void pack_block(WeightType type, const Lanes *lanes, void *panel, size_t 
     Fold fold = unpack_fold(type, lanes);
     block.folds[side].scale = fold.scale;
     if (layout_of(type).has_min) block.folds[side].min = fold.min;
-    if (has_groups(type)) unpack_min_pairs(type, &groups, block.min_pairs[side]);
+    const int pairs = min_pair_count(type);
+    UNROLL
+    for (int pair = 0; pair < pairs; pair++)
+        block.min_pairs[side][pair] = group_pair(type, groups.mins, pair);
     UNROLL
     for (int run = 0; run < runs; run++)
-        block.run_scales[run][side] = run_scale(type, &groups, run);
+        block.run_scales[run][side] = widen_scale(type, &groups, run * group_count(type) / runs);
     Packed packed;
     UNROLL
     for (int n = 0; n < parts; n++) {
@@ -177,6 +178,7 @@ INLINE void multiply_tile(WeightType type, const void *panel, const Tile *tile) 
     const Tile own = *tile; // the stores cannot alias a copy
     const uint8_t *const *x = own.inputs;
     const int runs = layout_of(type).parts / run_parts(type), sides = tile_sides(type);
+    const int pairs = min_pair_count(type);
     for (size_t b = 0, at = 0; b < own.blocks; b++, at += input_bytes(type)) {
         PanelBlock block = panel_block(type, (void *)panel, b);
         __m256i totals[TILE_TOKENS][2], sums[TILE_TOKENS][2];
@@ -198,9 +200,12 @@ INLINE void multiply_tile(WeightType type, const void *panel, const Tile *tile) 
         for (int i = 0; i < sides * TILE_TOKENS; i++) {
             int t = i / sides, side = i % sides;
             float *out = own.out + t * own.out_stride + 8 * side;
-            const __m256i *min_pairs = has_groups(type) ? block.min_pairs[side] : NULL;
-            _mm256_storeu_ps(out, fold_block(type, _mm256_loadu_ps(out), totals[t][side],
-                                             &block.folds[side], min_pairs, x[t] + at));
+            __m256i mins = _mm256_setzero_si256();
+            UNROLL
+            for (int pair = 0; pair < pairs; pair++)
+                mins = add_min_pair(type, mins, block.min_pairs[side][pair], x[t] + at, pair);
+            _mm256_storeu_ps(out, fold_block(type, _mm256_loadu_ps(out), totals[t][side], mins,
+                                             &block.folds[side], x[t] + at));
         }
     }
 }

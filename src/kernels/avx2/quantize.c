@@ -78,6 +78,9 @@ void vnni_quantize_256(const float *x, size_t count, void *blocks) {
     avx2_quantize_256(x, count, blocks);
     for (Input256 *block = blocks; count; count -= 256, block++) {
         for (int g = 0; g < 16; g++) block->starts[g] = block->bias[g][0] + block->bias[g][1];
-        for (int g = 0; g < 8; g++) block->low_starts[g] = (int16_t)(-Q4_K_OFFSET * block->sums[g]);
+        for (int g = 0; g < 8; g++) {
+            block->low_starts[g] = (int16_t)(-Q4_K_OFFSET * block->sums[g]);
+            block->byte_starts[g] = -128 * block->sums[g];
+        }
     }
 }

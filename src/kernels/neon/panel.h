@@ -112,6 +112,11 @@ INLINE void pack_panel(WeightType type, const Matmul *task, PanelPlace place) {
 
 // ---- Tiles ----
 
+INLINE void settle_all(int32x4_t sums[QUADS][TOKENS]) {
+    UNROLL
+    for (int i = 0; i < QUADS * TOKENS; i++) SETTLE(sums[i / TOKENS][i % TOKENS]);
+}
+
 // The inner loop of prefill. `values` and `part` are the group's first.
 INLINE void sum_group(WeightType type, const int8x16_t values[][QUADS][4], int part,
                       const uint8_t *const x[TOKENS], const int32x4_t *start,
@@ -125,6 +130,7 @@ INLINE void sum_group(WeightType type, const int8x16_t values[][QUADS][4], int p
         UNROLL
         for (int t = 0; t < TOKENS; t++) inputs[t] = input_part(type, x[t], part + p);
         multiply_part(sums, values[part + p], inputs);
+        settle_all(sums);
     }
 }
 
@@ -157,8 +163,6 @@ INLINE void multiply_strip_32(WeightType type, const Strip32 *strip, const Tile 
         int32x4_t sums[QUADS][TOKENS];
         sum_group(type, strip->values, 0, x, &start, sums);
         float x_scales[TOKENS], x_sums[TOKENS];
-        UNROLL
-        for (int i = 0; i < QUADS * TOKENS; i++) SETTLE(sums[i / TOKENS][i % TOKENS]);
         UNROLL
         for (int t = 0; t < TOKENS; t++) {
             x_scales[t] = ((const Input32 *)x[t])->scale;
@@ -201,8 +205,8 @@ INLINE void multiply_strip_256(WeightType type, const Strip256 *strip, const Til
                 int q = i / TOKENS, t = i % TOKENS;
                 int32x4_t scaled = sums[q][t] * strip->group_scales[group][q][t % SPREADS];
                 totals[q][t] = group ? totals[q][t] + scaled : scaled;
-                SETTLE(totals[q][t]);
             }
+            settle_all(totals);
         }
         UNROLL
         for (int q = 0; q < QUADS; q++) {

@@ -28,12 +28,14 @@ INLINE void combine_tile(WeightType type, const Combine *task, size_t row, int r
         ahead += tile_bytes;
         Floats cached[MOST_VECTORS];
         UNROLL
-        for (int v = 0; v < vectors; v++) cached[v] = load_floats(type, cache, LANES * v);
-        UNROLL
         for (int r = 0; r < rows; r++) {
             Floats factor = splat(factors[r * task->factor_stride + k]);
             UNROLL
-            for (int v = 0; v < vectors; v++) sums[r][v] = fuse(factor, cached[v], sums[r][v]);
+            for (int v = 0; v < vectors; v++) {
+                if (r == 0) cached[v] = load_floats(type, cache, LANES * v);
+                sums[r][v] = fuse(factor, cached[v], sums[r][v]);
+                SETTLE(sums[r][v]);
+            }
         }
     }
     UNROLL
@@ -55,27 +57,31 @@ INLINE void combine_rows(WeightType type, const Combine *task, size_t row, int r
         combine_tile(type, task, row, rows, column, UNIT_VECTORS);
 }
 
-INLINE void combine_all(WeightType type, const Combine *task) {
+// Each height is a function of its own, so that it has every register to itself. The stores cannot
+// alias a copy of the task.
+#define DEFINE_HEIGHT(rows)                                         \
+    NOINLINE void combine_##rows(const Combine *task, size_t row) { \
+        const Combine own = *task;                                  \
+        if (own.type == TYPE_F16)                                   \
+            combine_rows(TYPE_F16, &own, row, rows);                \
+        else                                                        \
+            combine_rows(TYPE_F32, &own, row, rows);                \
+    }
+DEFINE_HEIGHT(1)
+DEFINE_HEIGHT(2)
+DEFINE_HEIGHT(3)
+DEFINE_HEIGHT(4)
+DEFINE_HEIGHT(5)
+DEFINE_HEIGHT(6)
+
+void KERNEL(combine)(const Combine *task) {
+    static void (*const heights[MOST_ROWS])(const Combine *, size_t) = {
+        combine_1, combine_2, combine_3, combine_4, combine_5, combine_6};
     for (size_t row = 0, rows; row < task->rows; row += rows) {
         size_t left = task->rows - row;
         rows = left <= MOST_ROWS ? left : left <= 8 ? 4 : MOST_ROWS;
-        switch (rows) {
-        case 1: combine_rows(type, task, row, 1); break;
-        case 2: combine_rows(type, task, row, 2); break;
-        case 3: combine_rows(type, task, row, 3); break;
-        case 4: combine_rows(type, task, row, 4); break;
-        case 5: combine_rows(type, task, row, 5); break;
-        default: combine_rows(type, task, row, MOST_ROWS);
-        }
+        heights[rows - 1](task, row);
     }
-}
-
-void KERNEL(combine)(const Combine *task) {
-    Combine local = *task; // the stores cannot alias a copy, so its fields stay in registers
-    if (task->type == TYPE_F16)
-        combine_all(TYPE_F16, &local);
-    else
-        combine_all(TYPE_F32, &local);
 }
 
 void KERNEL(softmax_tile)(float *scores, size_t begin, size_t end, RunningSoftmax *softmax,

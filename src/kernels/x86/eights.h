@@ -1,5 +1,5 @@
 // Walks quantized weights eight rows at a time: to multiply one token, and to pack a panel. The
-// including file defines the two functions declared here, and tiling.h's two for a tile.
+// including file defines the three functions declared here, and tiling.h's two for a tile.
 #pragma once
 
 #include "kernels/tiling.h"
@@ -7,8 +7,10 @@
 
 enum { PREFETCH_BYTES = 256 };
 
+// A group's scale, in the form that dot_block multiplies by.
+INLINE __m256i widen_scale(WeightType type, const Groups *groups, int group);
 // Each lane's integer sum, with its groups scaled.
-INLINE __m256i dot_block(WeightType type, const Lanes *lanes, const void *x);
+INLINE __m256i dot_block(WeightType type, const Lanes *lanes, const __m256i *scales, const void *x);
 // Fills rows 8 * side to 8 * side + 7 of one of the panel's blocks.
 INLINE void pack_block(WeightType type, const Lanes *lanes, void *panel, size_t index, int side);
 
@@ -20,11 +22,6 @@ INLINE __m256i input_vector(WeightType type, const void *x, int vector) {
     return broadcast_32(input_values(type, x) + 4 * vector);
 }
 
-// Group scales that fill four vectors are loaded twice, so that only half of them take registers.
-INLINE bool needs_groups(WeightType type, int n) {
-    return has_groups(type) && n % (8 * layout_of(type).group_parts) == 0;
-}
-
 // How many vectors hold a block's minimums, two to a lane, and the input's sums that they multiply.
 INLINE int min_pair_count(WeightType type) {
     return layout_of(type).has_min ? group_count(type) / 2 : 0;
@@ -34,26 +31,19 @@ INLINE const int16_t *group_sums(WeightType type, const Input256 *x) {
     return layout_of(type).group_parts == 1 ? x->part_sums : x->sums;
 }
 
-INLINE void unpack_min_pairs(WeightType type, const Groups *groups, __m256i min_pairs[8]) {
-    const int pairs = min_pair_count(type);
-    UNROLL
-    for (int pair = 0; pair < pairs; pair++) min_pairs[pair] = group_pair(type, groups->mins, pair);
+INLINE __m256i add_min_pair(WeightType type, __m256i mins, __m256i weights, const void *x,
+                            int pair) {
+    __m256i sums = broadcast_32(group_sums(type, x) + 2 * pair);
+    return _mm256_add_epi32(mins, _mm256_madd_epi16(weights, sums));
 }
 
-INLINE __m256 fold_block(WeightType type, __m256 out, __m256i sum, const Fold *fold,
-                         const __m256i *min_pairs, const void *x) {
+INLINE __m256 fold_block(WeightType type, __m256 out, __m256i sum, __m256i mins, const Fold *fold,
+                         const void *x) {
     __m256 x_scale = _mm256_broadcast_ss(x);
     out = _mm256_fmadd_ps(_mm256_cvtepi32_ps(sum), _mm256_mul_ps(fold->scale, x_scale), out);
     if (!layout_of(type).has_min) return out;
     if (!has_groups(type))
         return _mm256_fmadd_ps(fold->min, _mm256_set1_ps(((const Input32 *)x)->sum), out);
-    const int pairs = min_pair_count(type);
-    __m256i mins = _mm256_setzero_si256();
-    UNROLL
-    for (int pair = 0; pair < pairs; pair++) {
-        __m256i sums = broadcast_32(group_sums(type, x) + 2 * pair);
-        mins = _mm256_add_epi32(mins, _mm256_madd_epi16(min_pairs[pair], sums));
-    }
     return _mm256_fmadd_ps(_mm256_cvtepi32_ps(mins), _mm256_mul_ps(fold->min, x_scale), out);
 }
 
@@ -71,11 +61,33 @@ INLINE void prefetch_block(WeightType type, const Lanes *lanes, size_t distance)
     const size_t size = layout_of(type).block_bytes;
     if (lanes->offset % CACHE_LINE >= size) return;
     UNROLL
-    for (int i = 0; i < 8; i++) {
+    for (size_t line = 0; line < size; line += CACHE_LINE) {
+        size_t offset = lanes->offset + distance + line;
+        HIDE(offset);
         UNROLL
-        for (size_t line = 0; line < size; line += CACHE_LINE)
-            prefetch(lanes->rows[i], lanes->offset + distance + line);
+        for (int i = 0; i < 8; i++) prefetch(lanes->rows[i], offset);
     }
+}
+
+// A block of 256 needs every register for its values, so the rest waits in the task's scratch.
+typedef struct {
+    __m256 out;
+    __m256i mins, scales[16];
+} Waiting;
+
+INLINE void prepare_groups(WeightType type, const Lanes *lanes, const void *x, Waiting *waiting) {
+    const Groups groups = load_groups(type, lanes);
+    const int count = group_count(type), pairs = min_pair_count(type);
+    UNROLL
+    for (int group = 0; group < count; group++)
+        waiting->scales[group] = widen_scale(type, &groups, group);
+    __m256i mins = _mm256_setzero_si256();
+    UNROLL
+    for (int pair = 0; pair < pairs; pair++) {
+        mins = add_min_pair(type, mins, group_pair(type, groups.mins, pair), x, pair);
+        PIN(mins);
+    }
+    if (pairs) waiting->mins = mins;
 }
 
 // Each lane takes an eighth of the rows, since memory is fastest with several long streams.
@@ -86,19 +98,18 @@ INLINE void multiply_vector(WeightType type, const Matmul *task) {
     for (size_t first = 0; first < spacing; first++) {
         Lanes lanes = lanes_at(task, row_bytes, first, spacing);
         const uint8_t *x = task->inputs;
-        __m256 out = _mm256_setzero_ps();
+        Waiting in_registers = {0}, *waiting = has_groups(type) ? task->scratch : &in_registers;
+        waiting->out = _mm256_setzero_ps();
         for (; lanes.offset < row_bytes; lanes.offset += layout.block_bytes) {
-            HIDE(lanes.offset);
             prefetch_block(type, &lanes, PREFETCH_BYTES);
-            __m256i sum = dot_block(type, &lanes, x), min_pairs[8];
-            Groups groups = load_groups(type, &lanes);
-            unpack_min_pairs(type, &groups, min_pairs);
+            if (has_groups(type)) prepare_groups(type, &lanes, x, waiting);
+            __m256i sum = dot_block(type, &lanes, waiting->scales, x);
             Fold fold = unpack_fold(type, &lanes);
-            out = fold_block(type, out, sum, &fold, min_pairs, x);
+            waiting->out = fold_block(type, waiting->out, sum, waiting->mins, &fold, x);
             x += input_bytes(type);
         }
         float outs[8];
-        _mm256_storeu_ps(outs, out);
+        _mm256_storeu_ps(outs, waiting->out);
         for (size_t i = 0, row = first; i < 8 && row < task->rows; i++, row += spacing)
             task->out[row] = outs[i];
     }

@@ -23,6 +23,7 @@ static float finish_sum(WeightType type, __m256 sum, const uint8_t *weights, con
 INLINE void multiply_tile(WeightType type, const Matmul *task, size_t first, size_t spacing,
                           int rows, size_t token, int tokens) {
     const size_t value_bytes = type == TYPE_F32 ? 4 : 2, columns = task->columns;
+    const size_t whole = columns / 8 * 8;
     const uint8_t *weights[STREAMS];
     const float *x[TILE_TOKENS];
     Floats sums[STREAMS / OCTETS][TILE_TOKENS];
@@ -36,17 +37,22 @@ INLINE void multiply_tile(WeightType type, const Matmul *task, size_t first, siz
         UNROLL
         for (int t = 0; t < tokens; t++) sums[r / OCTETS][t] = splat(0);
     }
-    for (size_t k = 0; k + 8 <= columns; k += 8) {
+    for (size_t k = 0; k != whole; k += 8) {
         HIDE(k);
         UNROLL
         for (int r = 0; r < rows; r++)
             if (tokens == 1) prefetch(weights[r], k * value_bytes + PREFETCH_BYTES);
+        Floats inputs[TILE_TOKENS];
+        UNROLL
+        for (int t = 0; t < tokens; t++) inputs[t] = repeat_octet(x[t] + k);
         UNROLL
         for (int v = 0; v < rows / OCTETS; v++) {
             Floats w = load_octets(type, weights + v * OCTETS, k);
             UNROLL
-            for (int t = 0; t < tokens; t++)
-                sums[v][t] = fuse(w, repeat_octet(x[t] + k), sums[v][t]);
+            for (int t = 0; t < tokens; t++) {
+                sums[v][t] = fuse(w, inputs[t], sums[v][t]);
+                SETTLE(sums[v][t]);
+            }
         }
     }
     UNROLL

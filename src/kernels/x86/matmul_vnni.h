@@ -16,7 +16,7 @@ INLINE bool has_short_sums(WeightType type) {
 }
 
 // A group's scale, as 32 bits.
-INLINE __m256i whole_scale(WeightType type, const Groups *groups, int group) {
+INLINE __m256i widen_scale(WeightType type, const Groups *groups, int group) {
     Words bytes = groups->scales[group / 4];
     return layout_of(type).has_min
                ? pick_bytes(bytes, group % 4, -1, -1, -1)
@@ -28,21 +28,20 @@ INLINE int32_t group_start(WeightType type, const void *x, int group) {
     if (!value_offset(type)) return 0;
     if (!has_groups(type)) return ((const Input32 *)x)->start;
     const Input256 *large = x;
-    return value_offset(type) == 128 ? large->sums[group] * -128 : large->starts[group];
+    return value_offset(type) == 128 ? large->byte_starts[group] : large->starts[group];
 }
 
 // ---- One token ----
 
-INLINE __m256i dot_block(WeightType type, const Lanes *lanes, const void *x) {
+INLINE __m256i dot_block(WeightType type, const Lanes *lanes, const __m256i *scales,
+                         const void *x) {
     const Layout layout = layout_of(type);
     const int sum_parts = type == TYPE_Q5_K ? 1 : layout.group_parts; // those that come in turn
     const int offset = value_offset(type);
     __m256i total = _mm256_setzero_si256(), sum = total;
-    Groups groups = {0};
     Packed packed;
     UNROLL
     for (int n = 0; n < layout.parts; n++) {
-        if (needs_groups(type, n)) groups = load_groups(type, lanes);
         int part = load_part(type, lanes, n, &packed), group = part / layout.group_parts;
         if (part % sum_parts == 0) sum = _mm256_set1_epi32(group_start(type, x, group));
         if (n == 0 && !has_groups(type) && offset && offset < 128)
@@ -54,7 +53,7 @@ INLINE __m256i dot_block(WeightType type, const Lanes *lanes, const void *x) {
             SETTLE(sum);
         }
         if (!has_groups(type) || (part + 1) % sum_parts) continue;
-        total = _mm256_add_epi32(total, _mm256_mullo_epi32(sum, whole_scale(type, &groups, group)));
+        total = _mm256_add_epi32(total, _mm256_mullo_epi32(sum, scales[group]));
         SETTLE(total);
     }
     return has_groups(type) ? total : sum;
@@ -102,7 +101,7 @@ INLINE void pack_groups(WeightType type, const Lanes *lanes, Line *lines, int si
     for (int group = 0; group < count; group++)
         lines[LINE_GROUP_SCALES + group][side] =
             has_short_sums(type) ? pick_halves(type, groups.scales[group / 4], group % 4, -1)
-                                 : whole_scale(type, &groups, group);
+                                 : widen_scale(type, &groups, group);
 }
 
 INLINE void pack_block(WeightType type, const Lanes *lanes, void *panel, size_t index, int side) {
@@ -155,7 +154,7 @@ INLINE void sum_group(WeightType type, const Line *lines, const Tile *tile, size
             sums[t][0] = DOT_BYTES(sums[t][0], left, inputs);
             sums[t][1] = DOT_BYTES(sums[t][1], right, inputs);
             PIN(sums[t][0]);
-            PIN(sums[t][1]);
+            SETTLE(sums[t][1]);
         }
     }
 }
@@ -230,7 +229,10 @@ INLINE void multiply_tile_256(WeightType type, const Line *lines, const Tile *ti
             float *out = tile->out + t * tile->out_stride + side * LANES;
             Floats sum = WIDE(loadu_ps)(out);
             sum = fold_lines(type, sum, totals[t][side], lines, side, tile->inputs[t] + at);
-            WIDE(storeu_ps)(out, sum);
+            Floats folded = fold_lines(type, WIDE(loadu_ps)(out), totals[t][side], lines, side,
+                                       tile->inputs[t] + at);
+            SETTLE(folded);
+            WIDE(storeu_ps)(out, folded);
         }
         lines += LINES_OF_256;
     }

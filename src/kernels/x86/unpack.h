@@ -15,11 +15,13 @@ typedef struct {
 
 // Sixteen bytes of each row, as four vectors.
 INLINE void load_transposed(const Lanes *lanes, size_t at, Words out[4]) {
+    size_t offset = lanes->offset;
+    HIDE(offset);
     __m256i in[4];
     UNROLL
     for (int i = 0; i < 4; i++)
-        in[i] = _mm256_loadu2_m128i((const void *)(lanes->rows[i + 4] + lanes->offset + at),
-                                    (const void *)(lanes->rows[i] + lanes->offset + at));
+        in[i] = _mm256_loadu2_m128i((const void *)(lanes->rows[i + 4] + offset + at),
+                                    (const void *)(lanes->rows[i] + offset + at));
     __m256i low01 = _mm256_unpacklo_epi32(in[0], in[1]),
             low23 = _mm256_unpacklo_epi32(in[2], in[3]);
     __m256i high01 = _mm256_unpackhi_epi32(in[0], in[1]);
@@ -95,13 +97,15 @@ INLINE int value_offset(WeightType type) {
 typedef struct {
     int low, high;
 } Source;
+enum { NOWHERE = -1 };
 
 INLINE Source source_of(WeightType type, int part) {
     const int slab = part / 2, half = part % 2 * 16, size = layout_of(type).block_bytes;
     switch (type) {
-    case TYPE_Q8_0: return (Source){size - 32 + half, 0};
+    case TYPE_Q8_0: return (Source){size - 32 + half, NOWHERE};
     case TYPE_Q5_0: return (Source){size - 16, offsetof(BlockQ5_0, high)};
-    case TYPE_Q2_K: return (Source){(int)offsetof(BlockQ2_K, low) + slab / 4 * 32 + half, 0};
+    case TYPE_Q5_1: return (Source){size - 16, offsetof(BlockQ5_1, high)};
+    case TYPE_Q2_K: return (Source){(int)offsetof(BlockQ2_K, low) + slab / 4 * 32 + half, NOWHERE};
     case TYPE_Q3_K: return (Source){(int)offsetof(BlockQ3_K, low) + slab / 4 * 32 + half, half};
     case TYPE_Q4_K: return (Source){size - 128 + slab / 2 * 32, size - 112 + slab / 2 * 32};
     case TYPE_Q5_K:
@@ -109,8 +113,8 @@ INLINE Source source_of(WeightType type, int part) {
     case TYPE_Q6_K:
         return (Source){slab / 4 * 64 + slab % 2 * 32 + half,
                         (int)offsetof(BlockQ6_K, high) + slab / 4 * 32 + half};
-    case TYPE_IQ4_XS: return (Source){size - 128 + 16 * slab, 0};
-    default: return (Source){size - 16, 0};
+    case TYPE_IQ4_XS: return (Source){size - 128 + 16 * slab, NOWHERE};
+    default: return (Source){size - 16, NOWHERE};
     }
 }
 
@@ -129,12 +133,20 @@ typedef struct {
     Words low[4], high[4];
 } Packed;
 
+INLINE void load_settled(const Lanes *lanes, size_t at, int used, Words out[4]) {
+    load_transposed(lanes, at, out);
+    UNROLL
+    for (int i = 0; i < used; i++) SETTLE(out[i]);
+}
+
 // Moves on to the nth part, and loads only what the one before did not.
 INLINE int load_part(WeightType type, const Lanes *lanes, int n, Packed *packed) {
     const Source now = source_of(type, part_in_order(type, n));
-    const Source before = n ? source_of(type, part_in_order(type, n - 1)) : (Source){-1, -1};
-    if (now.low != before.low) load_transposed(lanes, now.low, packed->low);
-    if (now.high != before.high) load_transposed(lanes, now.high, packed->high);
+    const Source before =
+        n ? source_of(type, part_in_order(type, n - 1)) : (Source){NOWHERE, NOWHERE};
+    if (now.high != before.high)
+        load_settled(lanes, now.high, has_groups(type) ? 4 : 1, packed->high);
+    if (now.low != before.low) load_settled(lanes, now.low, 4, packed->low);
     return part_in_order(type, n);
 }
 
@@ -162,8 +174,7 @@ INLINE Words unpack_vector(WeightType type, const Packed *packed, int part, int 
     case TYPE_Q4_0:
     case TYPE_Q4_1: return nibbles;
     case TYPE_Q5_0:
-    case TYPE_Q5_1:
-        return nibbles | spread_fifth_bits(packed->high[type == TYPE_Q5_1], 4 * part + i);
+    case TYPE_Q5_1: return nibbles | spread_fifth_bits(packed->high[0], 4 * part + i);
     case TYPE_Q2_K: return move_bits(low, slab % 4 * 2, 0, 2);
     case TYPE_Q3_K:
         return (move_bits(low, slab % 4 * 2, 0, 2) | move_bits(high, slab, 2, 1)) +
