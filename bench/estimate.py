@@ -78,6 +78,7 @@ KERNELS = [
     *(f"{name}, {use}" for use in ("prefill", "decode") for name in [*QUANTIZED_TYPES, *WIDENING]),
     "Attention, F16",
     "Attention, F32",
+    "Delta rule",
 ]
 
 FLOAT_PRODUCTS = {
@@ -118,18 +119,20 @@ def quantized_loop(loop: Loop, name: str, use: str) -> InnerLoop:
     return InnerLoop(f"{name}, {use}", code, work, accesses)
 
 
-def float_loop(loop: Loop, is_attention: bool) -> InnerLoop:
+def float_loop(loop: Loop, function: str) -> InnerLoop:
     """One function serves every type, so the loop's own code tells which it is for."""
     text = "\n".join(loop.code)
     name = next(name for name, widens in WIDENING.items() if re.search(widens, text))
     use = "decode" if re.search("prefetch|prfm", text) else "prefill"
-    kernel = f"Attention, {name}" if is_attention else f"{name}, {use}"
+    kernel = f"Attention, {name}" if "combine" in function else f"{name}, {use}"
+    if "delta_rule" in function:
+        kernel = "Delta rule"
     return InnerLoop(kernel, loop.code, count(FLOAT_PRODUCTS, loop.code), loop.stack_accesses)
 
 
 def inner_loops(function: str, code: dict[int, str]) -> Iterator[InnerLoop]:
     quantized = re.match(r"(tile|vector)_(\w+)", function)
-    if not quantized and not re.search("matmul_float|combine", function):
+    if not quantized and not re.search("matmul_float|combine|delta_rule", function):
         return
     for loop in (loop for outer in find_loops(code) for loop in outer.walk()):
         if not count(FLOAT_PRODUCTS, loop.code):
@@ -138,7 +141,7 @@ def inner_loops(function: str, code: dict[int, str]) -> Iterator[InnerLoop]:
             use = "prefill" if quantized[1] == "tile" else "decode"
             yield quantized_loop(loop, quantized[2], use)
         elif not loop.inside:
-            yield float_loop(loop, "combine" in function)
+            yield float_loop(loop, function)
 
 
 def read_builds(builds: list[Path]) -> dict[str, list[InnerLoop]]:
@@ -237,10 +240,11 @@ def main() -> int:
     elif not arguments.spills:
         print_table(cores, folders)
 
+    spilling = report_spills(folders)
     for core in cores:  # a loop that was not found would go unchecked
         for kernel in KERNELS:
             loops_for(core, kernel, folders)
-    return 1 if report_spills(folders) else 0
+    return 1 if spilling else 0
 
 
 if __name__ == "__main__":

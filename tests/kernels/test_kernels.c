@@ -41,10 +41,10 @@ static float *multiply(const Kernels *kernels, Matmul task, const float *x) {
     task.inputs = inputs;
     task.out_stride = task.rows;
     task.out = calloc(task.tokens * task.rows, sizeof(float));
-    task.scratch = aligned_alloc(64, MATMUL_SCRATCH_BYTES);
+    static _Alignas(64) uint8_t scratch[MATMUL_SCRATCH_BYTES];
+    task.scratch = scratch;
     kernels->matmul[format](&task);
     free(inputs);
-    free(task.scratch);
     return task.out;
 }
 
@@ -62,6 +62,17 @@ static Matmul new_matmul(Random *random, WeightType type, int fill) {
     return task;
 }
 
+static void compare_products(Matmul task, const float *x) {
+    float *expected = multiply(&scalar_kernels, task, x);
+    const Kernels *tuned;
+    FOR_EACH_TUNED(tuned) {
+        float *actual = multiply(tuned, task, x);
+        assert_same_bits(actual, expected, task.tokens * task.rows);
+        free(actual);
+    }
+    free(expected);
+}
+
 TEST(matmul_gives_the_scalar_bits) {
     const int fills[] = {-1, -1, -1, 0x00, 0xFF, 0x80, 0x7F};
     Random random = {.seed = 1};
@@ -72,17 +83,28 @@ TEST(matmul_gives_the_scalar_bits) {
             float *x = new_floats(&random, count, 10);
             for (size_t i = 0; round % 3 == 1 && i < count; i++) x[i] = round % 2 ? 1 : -1;
             if (round % 3 == 2) add_oddities(&random, x, count);
-            float *expected = multiply(&scalar_kernels, task, x);
-            const Kernels *tuned;
-            FOR_EACH_TUNED(tuned) {
-                float *actual = multiply(tuned, task, x);
-                assert_same_bits(actual, expected, task.tokens * task.rows);
-                free(actual);
-            }
-            free(expected);
+            compare_products(task, x);
             free(x);
             free((void *)task.weights);
         }
+}
+
+// Scales may be subnormal, huge or not finite. Rows are short, or a NaN would be in all of them.
+TEST(weights_of_any_bits_give_the_scalar_bits) {
+    const float scales[] = {1e-29F, 1, 1e30F};
+    Random random = {.seed = 6};
+    for (size_t round = 0; round < 6 * TYPE_COUNT; round++) {
+        Matmul task = {.type = round / 6, .rows = 150, .tokens = round % 2 ? 1 : 5};
+        task.columns = MAX(weight_types[task.type].block_values, 11);
+        size_t size = task.rows * weight_row_bytes(task.type, task.columns);
+        uint8_t *weights = malloc(size);
+        for (size_t i = 0; i < size; i++) weights[i] = random_below(&random, 256);
+        task.weights = weights;
+        float *x = new_floats(&random, task.tokens * task.columns, scales[round % 3]);
+        compare_products(task, x);
+        free(x);
+        free(weights);
+    }
 }
 
 // Whole numbers up to 127 survive quantization exactly, which leaves only float rounding.
@@ -260,6 +282,7 @@ TEST(elementary_functions_match_libm) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(matmul_gives_the_scalar_bits),
+        cmocka_unit_test(weights_of_any_bits_give_the_scalar_bits),
         cmocka_unit_test(scalar_matmul_is_the_dot_product),
         cmocka_unit_test(a_bad_activation_reaches_every_output),
         cmocka_unit_test(combine_gives_the_scalar_bits),

@@ -20,6 +20,7 @@ INLINE void combine_tile(WeightType type, const Combine *task, size_t row, int r
     const uint8_t *cache = task->cache + column * value_bytes;
     size_t ahead = column * task->depth * value_bytes;
     for (size_t k = 0; k < task->depth; k++, cache += task->cache_stride * value_bytes) {
+        HIDE(k);
         UNROLL
         for (size_t line = 0; line < tile_bytes; line += CACHE_LINE)
             prefetch(task->upcoming, ahead + line);

@@ -154,7 +154,8 @@ INLINE void sum_group(WeightType type, const Line *lines, const Tile *tile, size
             sums[t][0] = DOT_BYTES(sums[t][0], left, inputs);
             sums[t][1] = DOT_BYTES(sums[t][1], right, inputs);
             PIN(sums[t][0]);
-            SETTLE(sums[t][1]);
+            PIN(sums[t][1]);
+            if (has_groups(type)) SETTLE(sums[t][1]);
         }
     }
 }
