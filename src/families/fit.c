@@ -2,6 +2,7 @@
 // or end the worker, so it is refused before any of it is touched.
 #include <stdio.h>
 #include <uv.h>
+#undef IN // windows.h has one of its own
 
 #include "families/loader.h"
 

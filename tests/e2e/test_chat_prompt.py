@@ -1,21 +1,21 @@
 """`belay run` on a terminal."""
 
-import fcntl
 import json
 import os
-import pty
 import re
 import select
 import signal
 import stat
 import subprocess
-import termios
 import time
 
 import pytest
 
 from support.program import child_pids, wait_until
 from support.tiny_vocabulary import CHAT_TEMPLATE
+
+pytestmark = pytest.mark.posix("tests/windows has the console")
+fcntl, termios = pytest.importorskip("fcntl"), pytest.importorskip("termios")
 
 UP, LEFT, HOME, RUB_OUT, CTRL_C, CTRL_D = "\x1b[A", "\x1b[D", "\x01", "\x7f", "\x03", "\x04"
 PROMPT = ">>> "
@@ -30,7 +30,7 @@ TELL = (
 
 class Terminal:
     def __init__(self, belay, args):
-        self.keyboard, self.device = pty.openpty()
+        self.keyboard, self.device = os.openpty()
         self.process = subprocess.Popen(
             belay.command("run", *args, "--no-self-check"),
             env=belay.environment({"TERM": "xterm", "LC_ALL": "C"}),
