@@ -35,7 +35,8 @@ def load(driver, tmp_path):
 
 
 def assert_vectors_pass(load, path):
-    inputs = path.with_suffix(".gguf.inp").read_bytes().split(b"\n__ggml_vocab_test__\n")[:-1]
+    marker = b"\n__ggml_vocab_test__\n"
+    inputs = path.with_suffix(".gguf.inp").read_bytes().removesuffix(marker).split(marker)
     lines = path.with_suffix(".gguf.out").read_text().splitlines()
     assert len(inputs) >= 46
     assert load(path).encode_all(inputs) == [list(map(int, line.split())) for line in lines]
