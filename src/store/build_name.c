@@ -66,7 +66,8 @@ static Slice strip_build(Slice text, BuildName *build) {
 
 static Slice strip_maker(Slice text) {
     Slice word = {text.data, strcspn(text.data, SEPARATORS)};
-    bool is_maker = word.size < text.size && is_among(word, "meta microsoft mistralai qwen");
+    bool is_maker =
+        word.size < text.size && is_among(word, "google meta microsoft mistralai openai qwen");
     // "Qwen_Qwen3-4B" repeats its maker, but "Qwen-2.5" does not.
     if (!is_maker || ascii_is_digit(text.data[word.size + 1])) return text;
     return slice_from(text, word.size + 1);

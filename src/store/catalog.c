@@ -17,6 +17,7 @@ static const char *const publishers[] = {
     "amd/",           "bartowski/",      "deepseek-ai/",  "ggml-org/",
     "HuggingFaceTB/", "microsoft/",      "NousResearch/", "lmstudio-community/",
     "meta-llama/",    "onnx-community/", "Qwen/",         "unsloth/",
+    "google/",        "openai/",
 };
 
 json_t *catalog_load(Error *error) {

@@ -52,18 +52,18 @@ def test_list_shows_each_build_and_each_model_and_changes_nothing(belay, cache, 
     hub_snapshot(cache, AMD, onnx_files(RYZEN_NPU))
     hub_snapshot(cache, "someone/else", {"e.Q8_0.gguf": b"", "mmproj-F16.gguf": b""})
     hub_snapshot(cache, "google/bert", {"model.safetensors": b"", "onnx/model.onnx": b""})
-    flm.script(installed=["gemma3:1b"])
+    flm.script(installed=["lfm2:1.2b"])
     before = tree(belay.user)
     assert list(keepers(belay).items()) == [
         (AMD, ["Hugging Face cache"]),
-        ("flm:gemma3:1b", ["FastFlowLM"]),
+        ("flm:lfm2:1.2b", ["FastFlowLM"]),
         (PHI, ["Foundry Local"]),
         ("Phi-4-generic-cpu:1", ["Foundry Local SDK"]),
         ("phi3:mini-4k", ["Foundry Local"]),
         ("qwen2.5:1.5b", ["Hugging Face cache"]),
         ("someone/else:Q8_0", ["Hugging Face cache"]),
     ]
-    assert belay.models()["flm:gemma3:1b"]["size"] == 1_300_000_000
+    assert belay.models()["flm:lfm2:1.2b"]["size"] == 1_300_000_000
     [row] = [line for line in belay("list").stdout.splitlines() if line.startswith(PHI)]
     assert "NPU" in row and row.endswith("Foundry Local")
     assert tree(belay.user) == before and not tree(belay.home)

@@ -41,6 +41,9 @@ TEST(vendors_names_lead_to_the_catalog) {
         {"meta-llama/Llama-3.1-8B-Instruct", "llama3.1:8b"},
         {"bartowski/Qwen_Qwen3-4B-Instruct-2507-GGUF:Q8_0", "qwen3-it:4b"},
         {"flm:qwen2.5-it:3b", "qwen2.5:3b"},
+        {"flm:qwen3.6-moe:35b-a3b", "qwen3.6:35b"},
+        {"gpt-oss-20b-generic-cpu:1", "gpt-oss:20b"},
+        {"bartowski/google_gemma-4-E4B-it-GGUF", "gemma4:e4b"},
     };
     assert_identities(cases, COUNT_OF(cases));
 }
@@ -55,7 +58,9 @@ TEST(other_models_with_like_names_do_not) {
         {"qwen3-4b-npu-uncensored", ""},
         {"someone/Qwen3-4B-GGUF", ""},
         {"qwen3-4b:mine", ""},
-        {"flm:gemma3:1b", ""},
+        {"flm:lfm2:1.2b", ""},
+        {"flm:gpt-oss-sg:20b", ""},
+        {"google/gemma-3-4b-pt", ""},
         {"npu", ""},
         {"qwen_", ""},
     };
