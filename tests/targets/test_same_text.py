@@ -65,6 +65,14 @@ def test_every_weight_type(belay, assert_same_replies, every_type, cpu):
     assert_same_replies(every_type, cpu)
 
 
+@pytest.mark.skipif(TARGET.emulator != "qemu", reason="only qemu can pose as another CPU")
+@pytest.mark.parametrize(("wanted", "kernels"), [("", "dotprod"), ("i8mm", "i8mm")])
+def test_snapdragon_x_takes_i8mm_only_when_told(belay, wanted, kernels):
+    oryon = {"QEMU_CPU": "max,sve=off,midr=0x511f0011", "BELAY_ISA": wanted}
+    machine = json.loads(belay("validate", "--json", env=oryon).stdout)["machine"]
+    assert machine["cpu"]["kernels"] == kernels
+
+
 @pytest.mark.parametrize(
     "family",
     [name if name == "phi4" else pytest.param(name, marks=pytest.mark.slow) for name in MODELS],

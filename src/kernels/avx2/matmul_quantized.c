@@ -32,11 +32,17 @@ INLINE __m256i widen_scale(WeightType type, const Groups *groups, int group) {
     return pick_halves(type, groups->scales[group / 4], group % 4, group % 4);
 }
 
-// The upper piece of four weights in each lane, which may be all of them, or the lower.
-INLINE __m256i piece(WeightType type, Words values, bool lower) {
+INLINE Words piece_of(WeightType type, Words values, bool lower) {
     const int bits = lower_bits(type);
-    if (!bits) return (__m256i)values;
-    return (__m256i)(lower ? move_bits(values, 0, 0, bits) : move_bits(values, bits, 0, 8 - bits));
+    if (!bits) return values;
+    return lower ? move_bits(values, 0, 0, bits) : move_bits(values, bits, 0, 8 - bits);
+}
+
+// The upper piece of unpack_vector's weights, which may be all of them, or the lower.
+INLINE __m256i unpack_piece(WeightType type, const Packed *packed, int part, int i, bool lower) {
+    if (type == TYPE_IQ4_NL || type == TYPE_IQ4_XS)
+        return (__m256i)look_up(piece_of(type, value_table(type), lower), packed, part, i);
+    return (__m256i)piece_of(type, unpack_vector(type, packed, part, i), lower);
 }
 
 INLINE __m256i multiply_add(__m256i sum, __m256i weights, __m256i inputs) {
@@ -54,13 +60,13 @@ INLINE __m256i add_pieces(WeightType type, __m256i total, const __m256i sums[2],
 
 // ---- One token ----
 
-INLINE __m256i dot_block(WeightType type, const Lanes *lanes, const __m256i *scales,
+INLINE __m256i dot_block(WeightType type, const Lanes *lanes, Packed packed, const __m256i *scales,
                          const void *x) {
     const int parts = layout_of(type).parts, pieces = lower_bits(type) ? 2 : 1;
     __m256i total = _mm256_setzero_si256(), sums[2] = {total, total};
-    Packed packed;
     UNROLL
     for (int n = 0; n < parts; n++) {
+        prefetch_share(type, lanes, n);
         int part = load_part(type, lanes, n, &packed), run = part / run_parts(type);
         if (part % run_parts(type) == 0) {
             sums[0] = run_start(type, x, run);
@@ -68,13 +74,12 @@ INLINE __m256i dot_block(WeightType type, const Lanes *lanes, const __m256i *sca
         }
         UNROLL
         for (int i = 0; i < 4; i++) {
-            Words values = unpack_vector(type, &packed, part, i);
             __m256i inputs = input_vector(type, x, 4 * part + i);
             if (pieces == 2) {
-                sums[1] = multiply_add(sums[1], piece(type, values, true), inputs);
+                sums[1] = multiply_add(sums[1], unpack_piece(type, &packed, part, i, true), inputs);
                 PIN(sums[1]);
             }
-            sums[0] = multiply_add(sums[0], piece(type, values, false), inputs);
+            sums[0] = multiply_add(sums[0], unpack_piece(type, &packed, part, i, false), inputs);
             SETTLE(sums[0]);
         }
         if ((part + 1) % run_parts(type)) continue;
@@ -122,26 +127,26 @@ INLINE PanelBlock panel_block(WeightType type, void *panel, size_t index) {
 INLINE void pack_block(WeightType type, const Lanes *lanes, void *panel, size_t index, int side) {
     const int parts = layout_of(type).parts, runs = has_groups(type) ? parts / run_parts(type) : 0;
     PanelBlock block = panel_block(type, panel, index);
-    Groups groups = load_groups(type, lanes);
-    Fold fold = unpack_fold(type, lanes);
-    block.folds[side].scale = fold.scale;
-    if (layout_of(type).has_min) block.folds[side].min = fold.min;
+    Packed packed;
+    const Head head = load_head(type, lanes, &packed);
+    block.folds[side].scale = head.fold.scale;
+    if (layout_of(type).has_min) block.folds[side].min = head.fold.min;
     const int pairs = min_pair_count(type);
     UNROLL
     for (int pair = 0; pair < pairs; pair++)
-        block.min_pairs[side][pair] = group_pair(type, groups.mins, pair);
+        block.min_pairs[side][pair] = group_pair(type, head.groups.mins, pair);
     UNROLL
     for (int run = 0; run < runs; run++)
-        block.run_scales[run][side] = widen_scale(type, &groups, run * group_count(type) / runs);
-    Packed packed;
+        block.run_scales[run][side] =
+            widen_scale(type, &head.groups, run * group_count(type) / runs);
     UNROLL
     for (int n = 0; n < parts; n++) {
         int part = load_part(type, lanes, n, &packed);
         UNROLL
         for (int i = 0; i < 4; i++) {
-            Words values = unpack_vector(type, &packed, part, i);
-            block.values[4 * part + i][side] = piece(type, values, false);
-            if (lower_bits(type)) block.values[4 * part + i][1] = piece(type, values, true);
+            block.values[4 * part + i][side] = unpack_piece(type, &packed, part, i, false);
+            if (lower_bits(type))
+                block.values[4 * part + i][1] = unpack_piece(type, &packed, part, i, true);
         }
     }
 }

@@ -10,7 +10,8 @@ enum { PREFETCH_BYTES = 256 };
 // A group's scale, in the form that dot_block multiplies by.
 INLINE __m256i widen_scale(WeightType type, const Groups *groups, int group);
 // Each lane's integer sum, with its groups scaled.
-INLINE __m256i dot_block(WeightType type, const Lanes *lanes, const __m256i *scales, const void *x);
+INLINE __m256i dot_block(WeightType type, const Lanes *lanes, Packed packed, const __m256i *scales,
+                         const void *x);
 // Fills rows 8 * side to 8 * side + 7 of one of the panel's blocks.
 INLINE void pack_block(WeightType type, const Lanes *lanes, void *panel, size_t index, int side);
 
@@ -69,14 +70,25 @@ INLINE void prefetch_block(WeightType type, const Lanes *lanes, size_t distance)
     }
 }
 
-// A block of 256 needs every register for its values, so the rest waits in the task's scratch.
+// A block of 256 asks for one row with every other part: all at once, they would leave the vector
+// pipes idle.
+INLINE void prefetch_share(WeightType type, const Lanes *lanes, int n) {
+    const size_t size = layout_of(type).block_bytes;
+    if (!has_groups(type) || n % 2) return;
+    const uint8_t *block = lanes->rows[n / 2] + lanes->offset;
+    HIDE(block);
+    UNROLL
+    for (size_t line = 0; line < size; line += CACHE_LINE) prefetch(block, PREFETCH_BYTES + line);
+}
+
+// Where a block needs every register for its values, the rest waits in the task's scratch.
 typedef struct {
     __m256 out;
+    Fold fold;
     __m256i mins, scales[16];
 } Waiting;
 
-INLINE void prepare_groups(WeightType type, const Lanes *lanes, const void *x, Waiting *waiting) {
-    const Groups groups = load_groups(type, lanes);
+INLINE void prepare_groups(WeightType type, Groups groups, const void *x, Waiting *waiting) {
     const int count = group_count(type), pairs = min_pair_count(type);
     UNROLL
     for (int group = 0; group < count; group++)
@@ -94,18 +106,22 @@ INLINE void prepare_groups(WeightType type, const Lanes *lanes, const void *x, W
 INLINE void multiply_vector(WeightType type, const Matmul *task) {
     const Layout layout = layout_of(type);
     size_t row_bytes = task->columns / block_columns(type) * layout.block_bytes;
+    const bool is_crowded = has_groups(type) || type == TYPE_Q5_0;
     size_t spacing = DIVIDE_UP(task->rows, 8);
     for (size_t first = 0; first < spacing; first++) {
         Lanes lanes = lanes_at(task, row_bytes, first, spacing);
         const uint8_t *x = task->inputs;
-        Waiting in_registers = {0}, *waiting = has_groups(type) ? task->scratch : &in_registers;
+        Waiting in_registers = {0}, *waiting = is_crowded ? task->scratch : &in_registers;
         waiting->out = _mm256_setzero_ps();
         for (; lanes.offset < row_bytes; lanes.offset += layout.block_bytes) {
-            prefetch_block(type, &lanes, PREFETCH_BYTES);
-            if (has_groups(type)) prepare_groups(type, &lanes, x, waiting);
-            __m256i sum = dot_block(type, &lanes, waiting->scales, x);
-            Fold fold = unpack_fold(type, &lanes);
-            waiting->out = fold_block(type, waiting->out, sum, waiting->mins, &fold, x);
+            if (!has_groups(type)) prefetch_block(type, &lanes, PREFETCH_BYTES);
+            Packed packed = {0};
+            const Head head = load_head(type, &lanes, &packed);
+            waiting->fold.scale = head.fold.scale;
+            if (layout.has_min) waiting->fold.min = head.fold.min;
+            if (has_groups(type)) prepare_groups(type, head.groups, x, waiting);
+            __m256i sum = dot_block(type, &lanes, packed, waiting->scales, x);
+            waiting->out = fold_block(type, waiting->out, sum, waiting->mins, &waiting->fold, x);
             x += input_bytes(type);
         }
         float outs[8];

@@ -33,15 +33,15 @@ INLINE int32_t group_start(WeightType type, const void *x, int group) {
 
 // ---- One token ----
 
-INLINE __m256i dot_block(WeightType type, const Lanes *lanes, const __m256i *scales,
+INLINE __m256i dot_block(WeightType type, const Lanes *lanes, Packed packed, const __m256i *scales,
                          const void *x) {
     const Layout layout = layout_of(type);
     const int sum_parts = type == TYPE_Q5_K ? 1 : layout.group_parts; // those that come in turn
     const int offset = value_offset(type);
     __m256i total = _mm256_setzero_si256(), sum = total;
-    Packed packed;
     UNROLL
     for (int n = 0; n < layout.parts; n++) {
+        prefetch_share(type, lanes, n);
         int part = load_part(type, lanes, n, &packed), group = part / layout.group_parts;
         if (part % sum_parts == 0) sum = _mm256_set1_epi32(group_start(type, x, group));
         if (n == 0 && !has_groups(type) && offset && offset < 128)
@@ -87,8 +87,7 @@ INLINE TileShape tile_shape(WeightType type) {
     return (TileShape){TILE_ROWS, TILE_TOKENS, block_columns(type), PANEL_COLUMNS};
 }
 
-INLINE void pack_groups(WeightType type, const Lanes *lanes, Line *lines, int side) {
-    const Groups groups = load_groups(type, lanes);
+INLINE void pack_groups(WeightType type, Groups groups, Line *lines, int side) {
     const int pairs = min_pair_count(type), count = group_count(type);
     UNROLL
     for (int pair = 0; pair < pairs; pair++) {
@@ -107,13 +106,13 @@ INLINE void pack_groups(WeightType type, const Lanes *lanes, Line *lines, int si
 INLINE void pack_block(WeightType type, const Lanes *lanes, void *panel, size_t index, int side) {
     const Layout layout = layout_of(type);
     Line *lines = (Line *)panel + index * block_lines(type);
-    Fold fold = unpack_fold(type, lanes);
-    lines[LINE_SCALE][side] = _mm256_castps_si256(fold.scale);
-    if (layout.has_min) lines[LINE_MIN][side] = _mm256_castps_si256(fold.min);
-    if (has_groups(type)) pack_groups(type, lanes, lines, side);
+    Packed packed;
+    const Head head = load_head(type, lanes, &packed);
+    lines[LINE_SCALE][side] = _mm256_castps_si256(head.fold.scale);
+    if (layout.has_min) lines[LINE_MIN][side] = _mm256_castps_si256(head.fold.min);
+    if (has_groups(type)) pack_groups(type, head.groups, lines, side);
     // With one offset for all signed blocks of 32, their sums start straight from the input.
     const uint32_t raise = has_groups(type) || layout.has_min ? 0 : 128 - value_offset(type);
-    Packed packed;
     UNROLL
     for (int n = 0; n < layout.parts; n++) {
         int part = load_part(type, lanes, n, &packed);

@@ -47,11 +47,8 @@ typedef struct {
     __m256 scale, min;
 } Fold;
 
-INLINE Fold unpack_fold(WeightType type, const Lanes *lanes) {
-    const Layout layout = layout_of(type);
-    const int first = MIN(layout.scale_at, layout.block_bytes - 16), at = layout.scale_at - first;
-    Words words[4];
-    load_transposed(lanes, first, words);
+// `words` have the scale `at` bytes in.
+INLINE Fold unpack_fold(WeightType type, const Words words[4], int at) {
     if (type == TYPE_MXFP4) return (Fold){.scale = (__m256)(words[0] << 24 >> 1) * 0.5F};
     const __m256i split = _mm256_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15, //
                                            0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
@@ -62,10 +59,26 @@ INLINE Fold unpack_fold(WeightType type, const Lanes *lanes) {
     return (Fold){at % 4 ? upper : lower, has_groups(type) ? -upper : upper};
 }
 
-INLINE Groups load_groups(WeightType type, const Lanes *lanes) {
-    Words words[4];
-    load_transposed(lanes, layout_of(type).groups_at, words);
-    return unpack_groups(type, words);
+typedef struct {
+    Fold fold;
+    Groups groups;
+} Head;
+
+// Values as they are stored.
+typedef struct {
+    Words low[4], high[4];
+} Packed;
+
+// Leaves the scale's sixteen bytes in packed->high, since Q5_1's fifth bits are among them.
+INLINE Head load_head(WeightType type, const Lanes *lanes, Packed *packed) {
+    const Layout layout = layout_of(type);
+    const int first = MIN(layout.scale_at, layout.block_bytes - 16);
+    const bool is_apart = layout.groups_at != first;
+    Words apart[4];
+    load_transposed(lanes, first, packed->high);
+    if (is_apart) load_transposed(lanes, layout.groups_at, apart);
+    return (Head){unpack_fold(type, packed->high, layout.scale_at - first),
+                  unpack_groups(type, is_apart ? apart : packed->high)};
 }
 
 // Two bytes of each lane, as its 16-bit halves.
@@ -104,7 +117,6 @@ INLINE Source source_of(WeightType type, int part) {
     switch (type) {
     case TYPE_Q8_0: return (Source){size - 32 + half, NOWHERE};
     case TYPE_Q5_0: return (Source){size - 16, offsetof(BlockQ5_0, high)};
-    case TYPE_Q5_1: return (Source){size - 16, offsetof(BlockQ5_1, high)};
     case TYPE_Q2_K: return (Source){(int)offsetof(BlockQ2_K, low) + slab / 4 * 32 + half, NOWHERE};
     case TYPE_Q3_K: return (Source){(int)offsetof(BlockQ3_K, low) + slab / 4 * 32 + half, half};
     case TYPE_Q4_K: return (Source){size - 128 + slab / 2 * 32, size - 112 + slab / 2 * 32};
@@ -128,10 +140,6 @@ INLINE int part_in_order(WeightType type, int n) {
     default: return n;
     }
 }
-
-typedef struct {
-    Words low[4], high[4];
-} Packed;
 
 INLINE void load_settled(const Lanes *lanes, size_t at, int used, Words out[4]) {
     load_transposed(lanes, at, out);
@@ -157,11 +165,16 @@ INLINE Words spread_fifth_bits(Words mask, int vector) {
     return (Words)_mm256_cmpeq_epi8(bytes & bits, bits) & 0x10101010;
 }
 
-INLINE Words look_up(WeightType type, Words nibbles) {
+// For a type whose nibbles stand for values: the values with its offset, in both halves.
+INLINE Words value_table(WeightType type) {
     const int8_t *values = type == TYPE_MXFP4 ? mxfp4_values : iq4_values;
     __m256i table = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)values));
-    table = _mm256_add_epi8(table, _mm256_set1_epi8((char)value_offset(type)));
-    return (Words)_mm256_shuffle_epi8(table, (__m256i)nibbles);
+    return (Words)_mm256_add_epi8(table, _mm256_set1_epi8((char)value_offset(type)));
+}
+
+INLINE Words look_up(Words table, const Packed *packed, int part, int i) {
+    Words nibbles = move_bits(packed->low[i], part % 2 * 4, 0, 4);
+    return (Words)_mm256_shuffle_epi8((__m256i)table, (__m256i)nibbles);
 }
 
 // Columns 16 * part + 4 * i and the next three, with the type's offset.
@@ -174,7 +187,8 @@ INLINE Words unpack_vector(WeightType type, const Packed *packed, int part, int 
     case TYPE_Q4_0:
     case TYPE_Q4_1: return nibbles;
     case TYPE_Q5_0:
-    case TYPE_Q5_1: return nibbles | spread_fifth_bits(packed->high[0], 4 * part + i);
+    case TYPE_Q5_1:
+        return nibbles | spread_fifth_bits(packed->high[type == TYPE_Q5_1], 4 * part + i);
     case TYPE_Q2_K: return move_bits(low, slab % 4 * 2, 0, 2);
     case TYPE_Q3_K:
         return (move_bits(low, slab % 4 * 2, 0, 2) | move_bits(high, slab, 2, 1)) +
@@ -183,6 +197,6 @@ INLINE Words unpack_vector(WeightType type, const Packed *packed, int part, int 
     case TYPE_Q5_K: return move_bits(low, slab % 2 * 4, 0, 4) | move_bits(high, slab, 4, 1);
     case TYPE_Q6_K:
         return move_bits(low, (slab & 2) * 2, 0, 4) | move_bits(high, slab % 4 * 2, 4, 2);
-    default: return look_up(type, nibbles);
+    default: return look_up(value_table(type), packed, part, i);
     }
 }
