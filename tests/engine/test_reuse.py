@@ -32,7 +32,7 @@ def test_each_prompt_equals_a_cold_run(belay, serve, tiny, family, chunk):
 @pytest.mark.parametrize("family", ["qwen35", "gemma3"])
 def test_a_shared_system_prompt_is_learned(belay, serve, tiny, family):
     server = serve_model(belay, serve, tiny(family))
-    cached = [complete(server, A + [first] + B)[1] for first in range(3, 9)]
+    cached = [complete(server, [*A, first, *B])[1] for first in range(3, 9)]
     assert cached == [0, 0, *[len(A)] * 4]
 
 
