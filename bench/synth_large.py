@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import gguf
 import numpy as np
+
 from synth_gguf import Value, tokenizer
 
 Type = gguf.GGMLQuantizationType
@@ -192,7 +193,9 @@ def pool(kind: Type, columns: int) -> np.ndarray:
         blocks.view("<f2")[:, SCALES[kind]] = scales[: len(SCALES[kind])]
         return np.asarray(gguf.dequantize(blocks[:4096], kind))
 
-    offset = -decode_with([1, 0]).mean() / decode_with([0, 1]).mean()
+    offset = 0.0
+    if len(SCALES[kind]) > 1:
+        offset = -decode_with([1, 0]).mean() / decode_with([0, 1]).mean()
     step = spread / decode_with([1, offset]).std()
     decode_with([step, step * offset])
     return blocks

@@ -7,7 +7,7 @@ enum { PIECE = 256 };
 static void gelu(const Kernels *kernels, float *out, const float *gate, const float *value,
                  size_t count) {
     const float twice_root_of_2_over_pi = 1.5957691216F;
-    float e[PIECE];
+    float e[PIECE] = {0};
     for (size_t i = 0; i < count; i++) e[i] = gate[i] * (1 + 0.044715F * gate[i] * gate[i]);
     kernels->exponentiate(e, e, count, 0, -twice_root_of_2_over_pi);
     for (size_t i = 0; i < count; i++) out[i] = gate[i] / (1 + e[i]) * value[i];
@@ -24,7 +24,7 @@ static void sigmoid(const Kernels *kernels, float *out, const float *gate, const
 static void clamped(const Kernels *kernels, Activation activation, float *out, const float *gate,
                     const float *value, size_t count) {
     const float limit = activation.limit;
-    float bounded[PIECE], e[PIECE];
+    float bounded[PIECE] = {0}, e[PIECE];
     for (size_t i = 0; i < count; i++) bounded[i] = limit < gate[i] ? limit : gate[i];
     kernels->exponentiate(e, bounded, count, 0, -activation.slope);
     for (size_t i = 0; i < count; i++) {

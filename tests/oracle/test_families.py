@@ -11,6 +11,7 @@ from support.logprobs import greedy, serve_model
 from support.tiny import MODELS
 
 BEYOND_GGUF = {"qwen2-window", "qwen3-moe-mixed", "gemma3-scalar"}  # it cannot describe these
+FUSED = {"attn_qkv_gate": ["attn_qkv", "attn_gate"], "ssm_beta_alpha": ["ssm_beta", "ssm_alpha"]}
 GGUF_CASES = [name for name in CASES if name not in BEYOND_GGUF]
 
 
@@ -45,6 +46,9 @@ def test_split_gguf(assert_matches, tiny_gguf):
 
 def assert_same_tensors(first, second):
     ours, theirs = ({t.name: t.data for t in gguf.GGUFReader(p).tensors} for p in (first, second))
+    for whole, parts in FUSED.items():
+        for name in [name for name in theirs if whole in name]:
+            ours[name] = np.concatenate([ours.pop(name.replace(whole, part)) for part in parts])
     assert ours.keys() == theirs.keys()
     for name, values in ours.items():
         np.testing.assert_allclose(values, theirs[name], rtol=1e-5, err_msg=name)
@@ -57,7 +61,9 @@ def test_gguf_from_the_converter(assert_matches, tiny, tiny_gguf, llama_cpp_sour
     folder, words = tiny(name), MODELS[name].vocabulary
     if words.is_sentencepiece:
         llama_cpp.write_sentencepiece_model(words, folder)
-    converted = llama_cpp.convert(llama_cpp_source, folder, words.style, tmp_path / "model.gguf")
+    options = ["--no-mtp"] if name.startswith("qwen35") else []
+    converted = tmp_path / "model.gguf"
+    llama_cpp.convert(llama_cpp_source, folder, words.style, converted, *options)
     assert_same_tensors(tiny_gguf(name), converted)
     assert_matches(case, converted)
 

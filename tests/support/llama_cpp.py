@@ -33,8 +33,9 @@ def write_sentencepiece_model(words, folder):
     (folder / "tokenizer.model").write_bytes(model.SerializeToString())
 
 
-def convert(source, folder, split_rule, path):
+def convert(source, folder, split_rule, path, *options):
     """Converts a Hugging Face folder to an F16 GGUF at `path`."""
     script = Path(__file__).with_name("run_converter.py")
-    run(sys.executable, script, source, split_rule, folder, "--outtype", "f16", "--outfile", path)
+    output = ["--outtype", "f16", "--outfile", path]
+    run(sys.executable, script, source, split_rule, folder, *output, *options)
     return path

@@ -159,7 +159,7 @@ FAMILIES = {
     ),
     "gemma3": TinyModel(
         "gemma3_text", "sentencepiece", hidden=64, heads=4, kv_heads=2, head_dim=24, ffn=96,
-        layers=3, period=3, window=13, tied=True, window_theta=200.0, seed=14,
+        layers=6, period=6, window=13, tied=True, window_theta=200.0, seed=14,
         scaling={"rope_type": "linear", "factor": 8.0}, own={"query_pre_attn_scalar": 24},
     ),
     "gemma4": TinyModel(
@@ -190,7 +190,12 @@ MODELS = {
         seed=16,
     ),
     "gemma3-scalar": replace(
-        FAMILIES["gemma3"], own={"query_pre_attn_scalar": 10}, period=2, scaling=None, seed=17
+        FAMILIES["gemma3"],
+        own={"query_pre_attn_scalar": 10},
+        layers=3,
+        period=2,
+        scaling=None,
+        seed=17,
     ),
     "gemma4-moe": replace(
         FAMILIES["gemma4"],

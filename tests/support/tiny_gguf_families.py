@@ -45,8 +45,6 @@ def _settings(model):
         settings["attention.sliding_window"] = model.window
     if model.window_theta:
         settings["rope.freq_base_swa"] = model.window_theta
-    if model.model_type == "gemma3_text":
-        settings["attention.sliding_window_pattern"] = model.period
     if model.model_type == "gemma4_text":
         kinds = tiny_layers.layer_kinds(model)
         settings |= {
