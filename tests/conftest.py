@@ -33,7 +33,9 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_runtest_setup(item):
-    for name, is_met in ("posix", not TARGET.is_windows), ("native", not TARGET.emulator):
+    needs = {"posix": not TARGET.is_windows, "native": not TARGET.emulator}
+    needs["posix_host"] = os.name == "posix"
+    for name, is_met in needs.items():
         if not is_met and (mark := item.get_closest_marker(name)):
             pytest.skip(f"not on {TARGET.name}: {mark.args[0]}")
 

@@ -10,6 +10,8 @@ import subprocess
 import pytest
 import tokenizers
 
+from support.target import TARGET
+
 QUICK = ["--no-self-check", "--max-tokens", 12]
 TEXT = "The leader climbs while the second pays out rope, and watches each move from below.\n"
 
@@ -150,9 +152,10 @@ def test_ps_shows_each_variant(belay, serve, model, pair):
     heading, resting, ready = belay("ps", *flags).stdout.splitlines()
     assert resting.split()[:3] == [pair, "1", "bad.gguf"]
     assert resting.index("resting for") == heading.index("STATE")
-    [pid] = server.worker_pids()
-    assert ready.split()[:7] == [pair, "2", model.name, "cpu", "ready", str(pid), "99"]
     [entry] = json.loads(belay("ps", "--json", *flags).stdout)["models"]
+    pid = entry["variants"][1]["pid"]
+    assert TARGET.emulator == "wine" or server.worker_pids() == [pid]  # wine has ids of its own
+    assert ready.split()[:7] == [pair, "2", model.name, "cpu", "ready", str(pid), "99"]
     assert [variant["state"] for variant in entry["variants"]] == ["resting", "ready"]
 
 

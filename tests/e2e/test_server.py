@@ -11,6 +11,7 @@ import pytest
 
 from support.program import PATIENCE, wait_until
 from support.routes import ROUTES, Reply, Wire, ask, body_for, error_of, request_bytes
+from support.target import KILL, is_running
 
 GREEDY = {"temperature": 0}
 SEEDED = {"temperature": 1.5, "seed": 11}
@@ -128,6 +129,7 @@ def test_every_prompt_length_twice(server):
         assert again.last["usage"]["prompt_tokens_details"]["cached_tokens"] < length
 
 
+@pytest.mark.posix_host("it stops the worker with a signal")
 def test_a_hundred_requests_queue(server):
     route = "/api/generate"
     settings = {"max_tokens": 8, "options": SEEDED}
@@ -176,7 +178,7 @@ def test_a_slow_reader_lets_others_pass_and_gets_the_whole_reply(server):
 def test_the_server_outlives_an_idle_worker(server):
     before = ask(server, "/api/generate", "hi", max_tokens=8, options=SEEDED)
     [worker] = server.worker_pids()
-    os.kill(worker, signal.SIGKILL)
+    os.kill(worker, KILL)
     assert ask(server, "/api/generate", "hi", max_tokens=8, options=SEEDED).text == before.text
 
 
@@ -198,17 +200,10 @@ def test_a_damaged_model_fails_only_its_own_requests(belay, serve, tiny, tiny_gg
     assert belay("serve", "--port", 0, "bad", check=False, timeout=60).returncode == 1
 
 
+@pytest.mark.posix_host("wine turns the signal into Ctrl-C")
 def test_a_signal_ends_the_server_and_its_worker(server):
     ask(server, "/api/chat", "hi", max_tokens=1)
     [worker] = server.worker_pids()
     server.process.send_signal(signal.SIGINT)
     assert server.process.wait(10) == 0
-
-    def is_gone():
-        try:
-            os.kill(worker, 0)
-        except ProcessLookupError:
-            return True
-        return False
-
-    wait_until(is_gone, "the worker to end", timeout=10)
+    wait_until(lambda: not is_running(worker), "the worker to end", timeout=10)

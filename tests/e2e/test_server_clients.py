@@ -2,13 +2,13 @@
 
 import json
 import os
-import signal
 
 import ollama
 import openai
 import pytest
 
 from support.routes import Reply, Wire, ask, body_for, request_bytes
+from support.target import KILL
 
 TURNS = [
     ("My name is Oswald. What is the capital of France?", "Paris"),
@@ -90,7 +90,7 @@ def test_a_killed_worker_does_not_change_the_reply(server):
     with Wire(server, request_bytes(route, body)) as wire:
         response = wire.head()
         lines = [response.readline()]
-        os.kill(worker, signal.SIGKILL)
+        os.kill(worker, KILL)
         reply = Reply([json.loads(line) for line in lines + response.readlines()])
     assert (reply.text, reply.counts) == (undisturbed.text, undisturbed.counts)
     assert [fault["fault"] for fault in reply.last["belay"]["faults"]] == ["crash"]

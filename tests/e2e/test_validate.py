@@ -5,7 +5,6 @@ import hashlib
 import json
 import os
 import re
-import signal
 import socket
 import subprocess
 from pathlib import Path
@@ -14,6 +13,7 @@ import numpy as np
 import pytest
 
 from support.program import PATIENCE, child_pids, wait_until
+from support.target import KILL, TARGET
 from support.tiny import tiny_model, write_folder
 from support.tiny_gguf import gguf_weights, write_gguf
 
@@ -61,10 +61,12 @@ def test_the_machine(belay):
     machine = found["machine"]
     assert found["ready"] and "model" not in found
     assert machine["cpu"]["kernels"] == "scalar"
-    assert machine["cpu"]["architecture"] == os.uname().machine
+    assert machine["cpu"]["architecture"] == TARGET.architecture
     assert 1 <= machine["cpu"]["cores"] <= os.cpu_count()
-    assert os.uname().release in machine["os"]
-    assert machine["memory"]["total"] == os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
+    assert ("Windows 1" if TARGET.is_windows else os.uname().release) in machine["os"]
+    if os.name == "posix":
+        pages = os.sysconf("SC_PHYS_PAGES") - (TARGET.emulator == "wine")  # it leaves out page 0
+        assert machine["memory"]["total"] == pages * os.sysconf("SC_PAGESIZE")
     assert ("no NPU was found" in machine["why_no_npu"]) == (not machine["npus"])
     assert machine["why_no_npu"] in belay("validate").stdout
 
@@ -77,6 +79,7 @@ def test_a_machine_without_its_kernels_cannot_serve(belay, tiny):
         assert 'BELAY_ISA is "abacus"' in found["machine"]["error"] in result.stderr
 
 
+@pytest.mark.posix("its flm is a shell script")
 def test_runtimes_are_found_and_not_run(belay, tmp_path):
     flm, library = tmp_path / "flm", tmp_path / "ort.so"
     flm.write_text(f"#!/bin/sh\n: > {tmp_path}/ran\n")
@@ -168,6 +171,7 @@ def test_a_truncated_file(validate, tiny, tiny_gguf):
         assert "cut short" in rows["load"]["detail"]
 
 
+@pytest.mark.posix("no pipe lies among files there")
 def test_a_file_that_has_gone_or_become_a_pipe(belay, tiny_gguf):
     file = tiny_gguf()
     belay("add", "m", file)
@@ -181,11 +185,12 @@ def test_a_fault_that_a_retry_would_survive_still_counts(belay, smollm):
     command = belay.command("validate", smollm, "--json", "--no-self-check", "--ctx-len", 8)
     with subprocess.Popen(command, env=belay.environment(), stdout=subprocess.PIPE) as process:
         (worker,) = wait_until(lambda: child_pids(process.pid), "a worker")
-        os.kill(worker, signal.SIGKILL)
+        os.kill(worker, KILL)
         output, _ = process.communicate(timeout=PATIENCE)
     (rows,) = read(output, process.returncode)
     (check,) = failures(rows)
-    assert rows[check]["fault"] == "crash" and "SIGKILL" in rows[check]["detail"]
+    assert rows[check]["fault"] == "crash"
+    assert ("exited" if TARGET.is_windows else "SIGKILL") in rows[check]["detail"]
 
 
 def test_a_damaged_first_variant_differs_from_the_reference(belay, validate, tiny_gguf, tmp_path):
@@ -257,6 +262,21 @@ def test_another_tokenizer_of_the_same_size_is_not_compared(validate, tiny):
     assert first["compare"]["result"] == "skip" and "tokenizer" in first["compare"]["detail"]
 
 
+def test_the_report_names_no_folder_account_or_host(belay, tmp_path):
+    secrets = "secret plans", socket.gethostname(), getpass.getuser()
+    folder = write_folder(tiny_model("llama"), tmp_path / secrets[0] / " and ".join(secrets[1:]))
+    (folder / "config.json").write_text("{")
+    plain, report = (
+        belay("validate", TARGET.spell(folder), *flags, check=False).stdout
+        for flags in ([], ["--report"])
+    )
+    assert "config.json: invalid JSON" in report
+    for secret in secrets:
+        pattern = rf"(?<!\w){re.escape(secret)}(?!\w)"
+        assert re.search(pattern, plain) and not re.search(pattern, report), report
+
+
+@pytest.mark.posix("it sets the variables that name a user there")
 def test_the_report_names_no_one(belay, tmp_path):
     home, host, account = tmp_path / "Zoë Q", socket.gethostname(), getpass.getuser()
     folder = write_folder(tiny_model("llama"), home / "secret plans" / f"of {host} and {account}")
@@ -291,7 +311,7 @@ def test_text_from_files_stays_text(belay, tmp_path):
     model = tiny_model("llama")
     file = write_gguf(
         model,
-        tmp_path / "x|<b>\n.gguf",
+        tmp_path / ("x.gguf" if TARGET.is_windows else "x|<b>\n.gguf"),
         edit=lambda writer: writer.add_string("general.architecture", text),
     )
     report = belay("validate", file, "--report", check=False).stdout
@@ -300,4 +320,5 @@ def test_text_from_files_stays_text(belay, tmp_path):
     assert row.count("|") == 4
     assert r"a&#124;b \#&#8288; &lt;i&gt;\`c\` \[d\](http:&#8288;//e.example) \*f\* \_g\_" in row
     assert r"@&#8288;h &amp;amp; \\  \[2J" in row
-    assert "<" not in report and "### Variant 1: x&#124;&lt;b&gt; .gguf\n" in report
+    assert "<" not in report
+    assert TARGET.is_windows or "### Variant 1: x&#124;&lt;b&gt; .gguf\n" in report

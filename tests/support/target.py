@@ -1,6 +1,7 @@
 """The system whose programs are tested: this one, or the one that BELAY_TARGET names."""
 
 import os
+import platform
 import signal
 import subprocess
 from contextlib import contextmanager, suppress
@@ -31,6 +32,7 @@ class Native:
     name = "native"
     emulator = None
     is_windows = os.name == "nt"
+    architecture = platform.machine().lower().replace("amd64", "x64")  # as the system calls it
 
     def __init__(self, build):
         self.build = Path(build).resolve()
@@ -89,12 +91,14 @@ class Emulated(Native):
 class Qemu(Emulated):
     name = "linux-arm64"
     emulator = "qemu"
+    architecture = "aarch64"
 
 
 class Wine(Emulated):
     name = "windows-x64"
     emulator = "wine"
     is_windows = True
+    architecture = "x64"
     _SERVICES = b"c:\\windows\\", b"/usr/lib/wine/"
 
     def spell(self, path):
