@@ -12,7 +12,8 @@ install_zig() {
     venv/bin/python -m pip install --no-compile --target . ziglang==0.15.2
     rm -r venv
     # windows.h needs only SSE2 from this header, and would spend most of its time on the rest.
-    printf '#include <%s>\n' ia32intrin.h emmintrin.h >ziglang/lib/include/x86intrin.h
+    printf '%s\n' '#define __X86INTRIN_H' '#include <ia32intrin.h>' '#include <emmintrin.h>' \
+        >ziglang/lib/include/x86intrin.h
     local own=$PWD/cache
     local zig="ZIG_GLOBAL_CACHE_DIR=${own@Q} ZIG_LOCAL_CACHE_DIR=${own@Q} exec ${PWD@Q}/ziglang/zig"
     wrap() { printf '#!/bin/sh\n%s %s "$@"\n' "$zig" "$2" >"$1" && chmod +x "$1"; }
