@@ -8,7 +8,7 @@
 
 #include "os/console_windows.h"
 
-enum { CTRL_D = 4, CTRL_Z = 26, LONGEST_LINE = 1 << 15, POLL_MS = 10 };
+enum { CTRL_D = 4, CTRL_Z = 26, LONGEST_LINE = 1 << 15, OUTPUT_BYTES = 1 << 16, POLL_MS = 10 };
 
 // The console outlives us, so what we change is put back.
 static struct {
@@ -44,6 +44,8 @@ void console_start(void) {
     setvbuf(stderr, NULL, _IONBF, 0); // or a log in a file would lag, and be lost in a crash
     before.screen = handle_of(console_is_terminal(stdout) ? stdout : stderr);
     if (!GetConsoleMode(before.screen, &before.mode)) return;
+    // Unbuffered, a character might reach the console a byte at a time.
+    if (console_is_terminal(stdout)) setvbuf(stdout, NULL, _IOFBF, OUTPUT_BYTES);
     before.code_page = GetConsoleOutputCP();
     SetConsoleOutputCP(CP_UTF8);
     DWORD mode = (before.mode | ENABLE_PROCESSED_OUTPUT) & ~(DWORD)DISABLE_NEWLINE_AUTO_RETURN;
@@ -73,16 +75,29 @@ bool console_can_ask(void) {
     return console_is_terminal(stdin) && console_is_terminal(stderr);
 }
 
+// Drops the events before a typed character, such as a key's release or a change of focus.
+static bool has_typing(HANDLE input) {
+    INPUT_RECORD record;
+    DWORD count;
+    while (PeekConsoleInputW(input, &record, 1, &count)) {
+        if (!count) return false;
+        const KEY_EVENT_RECORD *key = &record.Event.KeyEvent;
+        if (record.EventType == KEY_EVENT && key->bKeyDown && key->uChar.UnicodeChar) break;
+        ReadConsoleInputW(input, &record, 1, &count);
+    }
+    return true;
+}
+
+static bool has_input(HANDLE input) {
+    if (console_is_terminal(stdin)) return has_typing(input);
+    DWORD waiting;
+    return !PeekNamedPipe(input, NULL, 0, NULL, &waiting, NULL) || waiting;
+}
+
 // A pipe that was not made for overlapped reads cannot be waited on.
 bool console_wait_for_input(int milliseconds) {
-    HANDLE input = handle_of(stdin);
-    if (console_is_terminal(stdin))
-        return WaitForSingleObject(input, (DWORD)milliseconds) != WAIT_TIMEOUT;
-    ULONGLONG start = GetTickCount64();
-    for (DWORD waiting; PeekNamedPipe(input, NULL, 0, NULL, &waiting, NULL) && !waiting;) {
+    for (ULONGLONG start = GetTickCount64(); !has_input(handle_of(stdin)); Sleep(POLL_MS))
         if (milliseconds >= 0 && GetTickCount64() - start >= (ULONGLONG)milliseconds) return false;
-        Sleep(POLL_MS);
-    }
     return true;
 }
 

@@ -8,9 +8,16 @@
 
 #include "base/ascii.h"
 
-enum { MOST_FRAMES = 48, STACK_FOR_HANDLERS = 64 << 10, ABORT_CODE = 0x40000015 };
+enum {
+    MOST_FRAMES = 48,
+    OVERFLOW_WAIT_MS = 5000,
+    HELPER_STACK_BYTES = 64 << 10,
+    ABORT_CODE = 0x40000015
+};
 
 static CrashNote *shared_note;
+static HANDLE overflowed; // an event
+static void *volatile overflow_address;
 
 // A crash in these is their caller's doing, as with a bad pointer given to memcpy.
 static bool is_runtime(const char *name) {
@@ -41,15 +48,28 @@ static bool name_caller(CrashNote *note) {
     return at < count;
 }
 
-static void take_note(DWORD code, void *address) {
+__attribute__((noinline)) static void take_note(DWORD code, void *address) {
     CrashNote note = {.cause = code};
     if (!(address && name_module(address, &note)) && !name_caller(&note)) note.module[0] = '\0';
     *shared_note = note;
 }
 
+// A thread that has used up its stack has no room to take the note, so this one stands by.
+static DWORD WINAPI await_overflow(void *unused) {
+    (void)unused;
+    WaitForSingleObject(overflowed, INFINITE);
+    take_note(EXCEPTION_STACK_OVERFLOW, overflow_address);
+    return TerminateProcess(GetCurrentProcess(), EXCEPTION_STACK_OVERFLOW);
+}
+
 // Any library may replace the filter below, so each grave exception is noted as it is raised.
 static LONG WINAPI on_exception(EXCEPTION_POINTERS *exception) {
     const EXCEPTION_RECORD *record = exception->ExceptionRecord;
+    if (record->ExceptionCode == EXCEPTION_STACK_OVERFLOW) {
+        overflow_address = record->ExceptionAddress;
+        if (SetEvent(overflowed)) Sleep(OVERFLOW_WAIT_MS);
+        TerminateProcess(GetCurrentProcess(), EXCEPTION_STACK_OVERFLOW);
+    }
     if (record->ExceptionCode >> 30 == 3 || record->ExceptionCode == EXCEPTION_BREAKPOINT)
         take_note(record->ExceptionCode, record->ExceptionAddress);
     return EXCEPTION_CONTINUE_SEARCH;
@@ -73,7 +93,10 @@ static void on_abort(int number) {
 
 void crash_watch(CrashNote *note) {
     shared_note = note;
-    SetThreadStackGuarantee(&(ULONG){STACK_FOR_HANDLERS});
+    overflowed = CreateEventW(NULL, TRUE, FALSE, NULL);
+    HANDLE helper =
+        overflowed ? CreateThread(NULL, HELPER_STACK_BYTES, await_overflow, NULL, 0, NULL) : NULL;
+    if (helper) CloseHandle(helper);
     AddVectoredExceptionHandler(TRUE, on_exception);
     SetUnhandledExceptionFilter(on_unhandled);
     signal(SIGABRT, on_abort);

@@ -46,6 +46,11 @@ const char *path_real(Arena *arena, const char *path, Error *error) {
     int status = file_system_ask(FILE_REALPATH, path, &fs);
     const char *real = status < 0 ? NULL : path_format(arena, error, "%s", (const char *)fs.ptr);
     uv_fs_req_cleanup(&fs);
+#ifdef _WIN32
+    // Some volumes, such as RAM disks and mounted archives, cannot tell a file's final name.
+    if (status < 0 && status != UV_ENOMEM && file_exists(path))
+        return path_full(arena, path, error);
+#endif
     if (status < 0) file_fail(error, "open", path, status);
     return real;
 }

@@ -21,6 +21,9 @@ bool path_is_plain_name(Slice name);
 const char *const *path_split_list(Arena *arena, const char *list, Error *error);
 
 #ifdef _WIN32
+// Absolute, going by the text alone.
+const char *path_full(Arena *arena, const char *path, Error *error);
+
 typedef wchar_t NativeChar;
 #else
 typedef char NativeChar;

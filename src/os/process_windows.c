@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <io.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <uv.h>
 
@@ -162,6 +163,7 @@ bool process_join_parent(int *channel, Error *error) {
     if (note) crash_watch(note);
     replace_input();
     _setmode(_fileno(stderr), _O_BINARY);
+    setvbuf(stderr, NULL, _IONBF, 0);
     refuse_throttling();
     return true; // the job ties our life to the parent's
 }

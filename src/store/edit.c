@@ -92,6 +92,8 @@ bool edit_replace(const char *home, const Name *name, json_t *records, Error *er
     for (size_t i = 0; ok && i < old.model.variant_count; i++) {
         const json_t *download = manifest_download(&old, i);
         ok = !download || delete_if_unused(&arena, home, download, error);
+        // Windows deletes no file that is in use. With its name back, it can be removed later.
+        if (!ok && !records) manifest_write(home, name, old.records, &(Error){0});
     }
     arena_free(&arena);
     manifest_free(&old);

@@ -4,6 +4,8 @@
 
 #include "os/wide_windows.h"
 
+#include <stdio.h>
+
 #include "harness.h"
 
 #define ACCELERATORS "{f01a9d53-3ff6-48d2-9f97-c8a7004be10c}"

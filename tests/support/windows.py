@@ -11,7 +11,7 @@ from pathlib import Path
 from threading import Thread
 
 from support import downloads
-from support.program import DRIVER_BUILD, PATIENCE, built, wait_until
+from support.program import DRIVER_BUILD, built, wait_until
 from support.target import TARGET
 from support.tiny_vocabulary import CHAT_TEMPLATE
 
@@ -45,6 +45,17 @@ def onnx_runtime_dll():
     return wheel / "onnxruntime/capi/onnxruntime.dll"
 
 
+def _own_spelling(belay):
+    return TARGET.spell(str(belay.path).removesuffix(".emulated"))
+
+
+def move_folder(belay, variable, folder):
+    """Sets one of the system's variables for `belay`. Wine would overwrite one from outside."""
+    helper = built(DRIVER_BUILD / "tests/with_variable_windows")
+    command = [str(helper), variable, TARGET.spell(folder), _own_spelling(belay)]
+    belay.command = lambda *args: [*command, *map(str, args)]
+
+
 @contextmanager
 def held(path, how="alone"):
     """Another process has the file open, and lets others do nothing or only `reading`."""
@@ -60,7 +71,7 @@ class Console:
     _CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\][^\a]*\a|\s")
 
     def __init__(self, belay, *args, env=None):
-        program = TARGET.spell(str(belay.path).removesuffix(".emulated"))
+        program = _own_spelling(belay)
         self.process = subprocess.Popen(
             [built(DRIVER_BUILD / "tests/terminal_windows"), program, *map(str, args)],
             env=belay.environment(env),
@@ -76,7 +87,10 @@ class Console:
     def __exit__(self, *_):
         print(self._shown)  # pytest shows this if the test failed
         self.process.stdin.close()
-        self.process.wait(PATIENCE)
+        try:
+            self.process.wait(30)
+        finally:
+            self.process.kill()
 
     def _watch(self):
         while more := os.read(self.process.stdout.fileno(), 65536):
@@ -93,7 +107,8 @@ class Console:
         def unread():
             return self._CONTROL.sub("", self._shown.decode(errors="ignore"))[self._read :]
 
-        wait_until(lambda: wanted in unread(), repr(text))
+        wait_until(lambda: wanted in unread() or "[exit" in unread(), repr(text))
+        assert wanted in unread()
         before = unread().partition(wanted)[0]
         self._read += len(before) + len(wanted)
         return before

@@ -14,22 +14,12 @@ from support.routes import Reply, body_for
 from support.target import KILL, TARGET, is_running
 from support.tiny_onnx import TINY, Oracle, write_onnx
 from support.vendors import CHAT, TEXT, say
-from support.windows import CTRL_C, QUESTION, Console, onnx_runtime_dll
+from support.windows import CTRL_C, QUESTION, Console, move_folder, onnx_runtime_dll
 
 
 @pytest.fixture
 def flm(folder):
-    """The stand-in, where its installer would put it, and not in PATH."""
-    place = folder / "Program Files/flm"
-    place.mkdir(parents=True)
-    shutil.copy(TARGET.file(BUILD / "tests/stand_ins/flm"), place)
-    stand_in = Flm(folder)
-    stand_in.env = {
-        "FLM_STAND_IN": stand_in.env["FLM_STAND_IN"],
-        "ProgramFiles": TARGET.spell(place.parent),
-        "ProgramW6432": TARGET.spell(place.parent),
-    }
-    return stand_in
+    return Flm(folder)
 
 
 @pytest.mark.parametrize("layout", ["shared", "pipeline"])
@@ -65,20 +55,27 @@ def test_reply_survives_a_killed_worker(belay, serve, tiny):
     assert reply.text == calm.text
 
 
-def test_flm_under_program_files_and_failover_to_the_cpu(belay, serve, flm, scripted):
+def test_flm_under_program_files_and_failover_to_the_cpu(belay, folder, flm, scripted):
+    place = folder / "Program Files/flm"
+    place.mkdir(parents=True)
+    shutil.copy(TARGET.file(BUILD / "tests/stand_ins/flm"), place)
+    env = {"FLM_STAND_IN": flm.env["FLM_STAND_IN"]}  # and not PATH
+    move_folder(belay, "ProgramW6432", place.parent)  # from which the system sets ProgramFiles
     flm.script(reply="Київ.")
-    assert belay("run", VARIANT, QUESTION, env=flm.env).stdout == "Київ.\n"
+    assert belay("run", VARIANT, QUESTION, env=env).stdout == "Київ.\n"
     assert flm.requests()[-1]["messages"] == [{"role": "user", "content": QUESTION}]
 
     flm.script(fault="die")
-    belay("add", MODEL, VARIANT, TARGET.spell(scripted), env=flm.env)
-    reply = say(serve(*UNCHECKED, env=flm.env))
-    assert reply.text == TEXT and set(faults_of(reply, "variant")) == {(1,)}
+    belay("add", MODEL, VARIANT, TARGET.spell(scripted), env=env)
+    result = belay("run", MODEL, QUESTION, *UNCHECKED, env=env)
+    assert result.stdout == f"{TEXT}\n" and "variant 1" in result.stderr
 
 
 def test_ctrl_c_stops_a_reply_and_spares_the_worker_and_flm(belay, flm):
     flm.script(reply=" ".join(f"word{i}" for i in range(2000)), delay_ms=50)
     with Console(belay, "run", VARIANT, env=flm.env) as console:
+        console.expect("for the CPU now? [Y/n]")
+        console.type("n\r")
         console.expect("/bye leaves >>>")
         console.type("Count\r")
         console.expect("word1")

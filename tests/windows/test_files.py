@@ -12,12 +12,12 @@ from support.rig import UNCHECKED
 from support.target import TARGET
 from support.tiny_onnx import write_onnx
 from support.vendors import TEXT
-from support.windows import held
+from support.windows import held, move_folder
 
 
 def test_state_is_under_local_application_data(belay, folder, scripted):
-    env = {"BELAY_HOME": None, "LOCALAPPDATA": TARGET.spell(folder)}
-    belay("add", "m", TARGET.spell(scripted), env=env)
+    move_folder(belay, "LOCALAPPDATA", folder)
+    belay("add", "m", TARGET.spell(scripted), env={"BELAY_HOME": None})
     assert list((folder / "Belay/manifests").iterdir())
 
 
