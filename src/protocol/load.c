@@ -6,7 +6,7 @@
 enum { MOST_THREADS = 256 };
 
 unsigned load_thread_count(const LoadOptions *options) {
-    unsigned cores = cpu_core_count();
+    unsigned cores = cpu_threads_for(cpu_cores(""));
     unsigned usual = options->power == POWER_SAVER      ? DIVIDE_UP(cores, 4)
                      : options->power == POWER_BALANCED ? DIVIDE_UP(cores, 2)
                                                         : cores;

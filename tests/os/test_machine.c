@@ -1,9 +1,11 @@
 // Probing, on stand-in trees laid out as Linux lays out /sys, /dev and /proc.
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "harness.h"
+#include "os/cpu.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/machine.h"
@@ -153,9 +155,43 @@ TREE_TEST(the_cpu_memory_and_system) {
 
 #define ON_A_TREE(name) cmocka_unit_test_setup_teardown(name, plant, fell)
 
+// Adds cores of `threads` threads each, numbered from `*cpu` on.
+static void add_cores(Tree *tree, int *cpu, int count, int threads, bool has_third_level) {
+    for (int first = *cpu, end = first + count * threads; *cpu < end; ++*cpu) {
+        char path[96], core[16];
+        snprintf(core, sizeof core, "%d\n", *cpu - (*cpu - first) % threads);
+        snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list",
+                 *cpu);
+        put(tree, path, core);
+        snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/cache/index3/level", *cpu);
+        if (has_third_level) put(tree, path, "3\n");
+    }
+}
+
+static unsigned threads_for(const Tree *tree) {
+    return cpu_threads_for(cpu_cores(tree->root));
+}
+
+TREE_TEST(threads_suit_the_kinds_of_core) {
+    int cpu = 0;
+    assert_int_equal(threads_for(tree), 1);
+    add_cores(tree, &cpu, 2, 1, false); // no core has the cache, as on Snapdragon X
+    assert_int_equal(threads_for(tree), 2);
+    add_cores(tree, &cpu, 2, 2, true); // half have it, as on Lunar Lake
+    assert_int_equal(threads_for(tree), 4);
+    add_cores(tree, &cpu, 4, 2, true); // Meteor Lake: 6 with two threads, 8 without, 2 outlying
+    add_cores(tree, &cpu, 8, 1, true);
+    assert_int_equal(threads_for(tree), 14);
+    put(tree, "/sys/fs/cgroup/cpu.max", "max 100000\n");
+    assert_int_equal(threads_for(tree), 14);
+    put(tree, "/sys/fs/cgroup/cpu.max", "300000 100000\n");
+    assert_int_equal(threads_for(tree), 3);
+}
+
 int main(void) {
     umask(022);
     const struct CMUnitTest tests[] = {
+        ON_A_TREE(threads_suit_the_kinds_of_core),
         ON_A_TREE(other_devices_are_no_npus),
         ON_A_TREE(an_xdna_from_no_driver_to_usable),
         ON_A_TREE(a_device_that_the_user_may_not_write),

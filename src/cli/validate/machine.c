@@ -115,7 +115,7 @@ static json_t *describe(Arena *arena, const char *home, Error *error) {
     const char *kernels = isa_choose(&isa, &problem) ? isa_name(isa) : NULL;
     json_t *cpu =
         json_pack("{so so sI so}", "name", json_line("%s", machine.cpu), "architecture",
-                  json_line("%s", machine.architecture), "cores", (json_int_t)cpu_core_count(),
+                  json_line("%s", machine.architecture), "cores", (json_int_t)cpu_cores("").count,
                   "instruction_sets", words_of(machine.instruction_sets));
     json_t *found =
         json_pack("{sb so so s{sI sI} so so so}", "sound", kernels != NULL, "os",
