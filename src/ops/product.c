@@ -11,6 +11,8 @@ enum {
     TASKS_PER_THREAD = 8,
     SMALLEST_TASK = 1 << 16, // multiply-adds; less costs more to hand over than to do
     LARGEST_TASK = 1 << 28,  // so that even a slow CPU reports progress often
+    // Each thread's last task is cut into pieces, so that nobody waits long for a slow core.
+    LAST_TASK_PIECES = 4,
 };
 
 typedef struct {
@@ -23,6 +25,7 @@ typedef struct {
     const Product *product;
     uint8_t *copies[INPUT_FORMAT_COUNT]; // NULL where none is needed
     ThreadScratch *scratch;
+    size_t whole_tasks; // those after are cut into pieces
 } Job;
 
 typedef struct {
@@ -89,18 +92,33 @@ static void multiply(const Job *job, const Matrix *matrix, Tile tile, float *out
         add(out + t * tile.rows, part.bias, tile.rows);
 }
 
-static void run_tile(void *context, size_t index, unsigned thread) {
-    const Job *job = context;
-    const Product *product = job->product;
-    const ProductPart *part = &product->parts[product->part_count - 1];
-    while (part->first_task > index) part--;
-    index -= part->first_task;
-    Tile tile = {.token = index / part->row_tiles * part->tile_tokens,
-                 .row = index % part->row_tiles * part->tile_rows};
+// A piece may have no rows.
+static Tile tile_of(const Job *job, size_t index, const ProductPart **found) {
+    size_t beyond = index - MIN(index, job->whole_tasks);
+    size_t task = index - beyond + beyond / LAST_TASK_PIECES;
+    const ProductPart *part = &job->product->parts[job->product->part_count - 1];
+    while (part->first_task > task) part--;
+    *found = part;
+    task -= part->first_task;
+    Tile tile = {.token = task / part->row_tiles * part->tile_tokens,
+                 .row = task % part->row_tiles * part->tile_rows};
     tile.rows = MIN(part->tile_rows, part->matrix->rows - tile.row);
     tile.tokens = MIN(part->tile_tokens, part->count - tile.token);
     tile.token += part->first;
+    if (index < job->whole_tasks) return tile;
+    size_t piece = ROUND_UP(DIVIDE_UP(tile.rows, LAST_TASK_PIECES), MATMUL_ROW_UNIT);
+    size_t skipped = MIN(beyond % LAST_TASK_PIECES * piece, tile.rows);
+    tile.row += skipped;
+    tile.rows = MIN(piece, tile.rows - skipped);
+    return tile;
+}
 
+static void run_tile(void *context, size_t index, unsigned thread) {
+    const Job *job = context;
+    const Product *product = job->product;
+    const ProductPart *part;
+    Tile tile = tile_of(job, index, &part);
+    if (!tile.rows) return;
     ThreadScratch *scratch = &job->scratch[thread];
     if (part->gate) multiply(job, part->gate, tile, scratch->tiles[1], scratch->kernel);
     multiply(job, part->matrix, tile, scratch->tiles[0], scratch->kernel);
@@ -142,6 +160,11 @@ void product_run(Step *step, const Product *product) {
     Job job = {.kernels = step->kernels, .product = product};
     job.scratch = step_alloc(step, threads * sizeof(ThreadScratch));
     prepare_inputs(step, &job);
-    if (step_is_live(step)) step_parallel(step, plan_tiles(product, threads), run_tile, &job);
+    if (step_is_live(step)) {
+        size_t tasks = plan_tiles(product, threads);
+        size_t cut = threads > 1 && tasks > 2 * threads ? threads : 0;
+        job.whole_tasks = tasks - cut;
+        step_parallel(step, job.whole_tasks + cut * LAST_TASK_PIECES, run_tile, &job);
+    }
     step->scratch_used = mark;
 }
