@@ -13,4 +13,7 @@ belay_prebuilt(uses_text pcre2 PCRE2_STATIC)
 belay_prebuilt(uses_text utf8proc UTF8PROC_STATIC)
 belay_prebuilt(uses_curl curl CURL_STATICLIB)
 belay_prebuilt(uses_cmocka cmocka)
+if(BELAY_TESTS) # cmocka alone is a DLL
+  file(COPY ${BELAY_CACHE}/${BELAY_TARGET}/cmocka/bin/cmocka.dll DESTINATION tests)
+endif()
 belay_llhttp_from_sources()
