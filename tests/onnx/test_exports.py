@@ -10,7 +10,7 @@ from support.tiny_onnx import edit_config
 pytestmark = pytest.mark.slow
 
 TOLERANCE = 1e-3
-OWN_CONTEXT, ODD_CONTEXT = 8192, 333
+CHOSEN_CONTEXT, OWN_CONTEXT = 1100, 333  # neither is whole windows
 
 
 @pytest.fixture(params=["plain", "pipeline"])
@@ -46,14 +46,14 @@ def test_second_turn_and_rewind(start, folder):
     assert trial.errors().max() < TOLERANCE
 
 
-def test_last_slot_of_its_own_context(start, folder):
-    trial = start(folder)
-    trial.last_slot(OWN_CONTEXT)
+def test_last_slot_of_a_chosen_context(start, folder):
+    trial = start(folder, [*UNCHECKED, "--ctx-len", CHOSEN_CONTEXT])
+    trial.last_slot(CHOSEN_CONTEXT)
     assert trial.errors().max() < TOLERANCE
 
 
-def test_last_slot_of_a_context_that_is_not_whole_windows(start, folder, tmp_path):
-    lengths = {"model.context_length": ODD_CONTEXT, "search.max_length": ODD_CONTEXT}
+def test_last_slot_of_the_folders_own_context(start, folder, tmp_path):
+    lengths = {"model.context_length": OWN_CONTEXT, "search.max_length": OWN_CONTEXT}
     trial = start(edit_config(linked_copy(folder, tmp_path / "short"), lengths))
-    trial.last_slot(ODD_CONTEXT)
+    trial.last_slot(OWN_CONTEXT)
     assert trial.errors().max() < TOLERANCE

@@ -7,8 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from support import downloads
-from support.exports_tools import GENAI, OLIVE, OPTIMUM_INTEL, QNN_PLUGIN, digest, run_python
-from support.tiny import tiny_model, write_folder
+from support.exports_tools import (
+    GENAI,
+    OLIVE,
+    OPTIMUM_INTEL,
+    QNN_PLUGIN,
+    TRACING_TORCH,
+    digest,
+    run_python,
+)
+from support.tiny import tiny_model, weights, write_folder
 
 WINDOW = 64
 RUN_OLIVE = Path(__file__).with_name("exports_olive.py")
@@ -81,7 +89,7 @@ def stateful(source):
         {"type": "OpenVINOIoUpdate", "static": False},
         {"type": "OpenVINOEncapsulation", "target_device": "cpu", "keep_ov_dynamic_dims": True},
     ]
-    return _olive(f"{source.name}-stateful", source, passes, (OPTIMUM_INTEL, OLIVE))
+    return _olive(f"{source.name}-stateful", source, passes, (TRACING_TORCH, OPTIMUM_INTEL, OLIVE))
 
 
 # As in Qualcomm's recipes, attention and the two ends keep their floats.
@@ -104,16 +112,42 @@ def _calibration(rows):
 
 
 # The emulator is slow, and attention on the CPU wants heads whose size is a multiple of 16.
-SMALL = tiny_model("qwen2", hidden=128, heads=4, kv_heads=2, ffn=192, context=256, shards=1)
+# Olive makes each norm one that has no epsilon.
+SMALL = tiny_model(
+    "qwen2",
+    hidden=128,
+    heads=4,
+    kv_heads=2,
+    ffn=192,
+    context=256,
+    shards=1,
+    epsilon=1e-12,
+    dtype="F32",
+)
+
+
+def _on_byte_grid(name, values):
+    """Values that take 256 even steps, both ends included, lose nothing by being quantized."""
+    if "norm" in name:
+        lowest, step = 0, values.max() / 255
+    else:
+        lowest, step = -128, 2 ** np.round(np.log2(values.std() / 40))
+    levels = np.round(values / step).clip(lowest, lowest + 255)
+    levels.flat[:2] = lowest, lowest + 255
+    return (levels * step).astype(np.float32)
 
 
 def small_source():
-    name = f"small-source-{digest(SMALL)}"
-    return downloads.cached(name, lambda folder: write_folder(SMALL, folder))
+    def write(folder):
+        tensors = {name: _on_byte_grid(name, values) for name, values in weights(SMALL).items()}
+        write_folder(SMALL, folder, tensors)
+
+    return downloads.cached(f"small-source-{digest(SMALL)}", write)
 
 
 def small_quantized():
     """SMALL as Olive's four stages, quantized for Qualcomm's NPU. The CPU can run it too."""
+    source = small_source()
     rows = np.random.RandomState(0).randint(SMALL.vocab_size, size=(16, SMALL.context)).tolist()
     passes = [
         _mark_splits(SMALL.layers),
@@ -123,16 +157,16 @@ def small_quantized():
         *MAKE_STAGES,
         {"type": "ComposeOnnxModels"},
     ]
-    return _olive("small-quantized", small_source(), passes, data_configs=_calibration(rows))
+    return _olive(f"{source.name}-quantized", source, passes, data_configs=_calibration(rows))
 
 
-def small_compiled(weights="separate"):
-    """The same, with all but attention in EPContext nodes. Foundry's `weights` are "shared"."""
+def small_compiled(binaries="separate"):
+    """The same, with all but attention in EPContext nodes. Foundry's `binaries` are "shared"."""
     source = small_quantized()
 
     def build(folder):
         shutil.copytree(source, folder)
-        run_python([QNN_PLUGIN], COMPILE_FOR_QNN, folder, weights, cwd=folder.parent)
+        run_python([QNN_PLUGIN], COMPILE_FOR_QNN, folder, binaries, cwd=folder.parent)
 
     recipe = digest(source.name, QNN_PLUGIN, COMPILE_FOR_QNN.read_text())
-    return downloads.cached(f"small-compiled-{weights}-{recipe}", build)
+    return downloads.cached(f"small-compiled-{binaries}-{recipe}", build)

@@ -7,7 +7,7 @@ from pydoc_data.topics import topics
 import numpy as np
 from tokenizers import Tokenizer
 
-from support.rig import attempt, faults_of
+from support.rig import attempt, faults_of, served_by
 from support.tiny_vocabulary import Vocabulary
 
 TOP = 5
@@ -17,8 +17,10 @@ class Unsplit:
     """The Hugging Face folder that an export was made from, in float32."""
 
     def __init__(self, folder):
+        import torch
         from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
+        torch.set_num_threads(1)  # other tests run beside this one
         self._model = AutoModelForCausalLM.from_pretrained(folder, dtype="float32")
         self._template = AutoTokenizer.from_pretrained(folder)
         self._cache, self._cached = DynamicCache(), []
@@ -82,6 +84,7 @@ class Trial:
         settings = {"max_tokens": steps, "top": TOP, "options": {"temperature": 0}}
         reply = attempt(self.server, route, prompt, **settings, **fields)
         assert reply.status == 200 and not faults_of(reply), json.dumps(reply.last)
+        assert served_by(reply) == [(1, len(reply.logprobs))]
         assert reply.counts[0] == len(prompt)
         assert reply.last["usage"]["prompt_tokens_details"]["cached_tokens"] == cached
         tokens = prompt + [self.oracle.ids[bytes(entry["bytes"])] for entry in reply.logprobs]
@@ -129,6 +132,10 @@ class Trial:
         return tokens[:kept] + (
             self.oracle.prose(length, 31) if ending[0] == tokens[kept] else ending
         )
+
+    def sequences(self):
+        """Each prompt with its reply."""
+        return [tokens for tokens, _ in self._replies]
 
     def errors(self):
         """For each token of each reply, the most that it or an alternative is off by."""

@@ -1,6 +1,6 @@
 """The makers' own Python packages, each set installed once into a folder of its own.
 
-A set lies over the tests' environment, so all share one torch and one ONNX Runtime. It therefore
+A set lies over the tests' environment, and shares its torch and ONNX Runtime. It therefore
 names every package that the environment lacks.
 """
 
@@ -8,6 +8,8 @@ import hashlib
 import os
 import subprocess
 import sys
+import sysconfig
+from pathlib import Path
 
 from support.downloads import cached
 
@@ -52,8 +54,10 @@ OPTIMUM_INTEL = [
     "tokenizers==0.22.2",
     "transformers==5.5.4",
 ]
+TRACING_TORCH = ["torch==2.12.1"]  # Intel's converter needs torch.jit.trace, which later ones lack
 QNN_PLUGIN = ["onnxruntime-qnn==2.7.0"]
 OPENVINO_PLUGIN = ["onnxruntime-ep-openvino==1.8.1"]
+OPENVINO_RUNTIME = ["onnxruntime-openvino==1.24.1"]  # Intel's build, with the provider built in
 
 # Olive reports that it has started before it reads its own switch, except in CI.
 NO_TELEMETRY = {
@@ -82,6 +86,9 @@ def run_python(package_sets, *args, cwd):
     """Runs Python with these sets on its path, the first on top. Returns what it printed."""
     path = os.pathsep.join(str(installed(packages)) for packages in package_sets)
     environment = {**os.environ, **NO_TELEMETRY, "PYTHONPATH": path, "HF_HOME": f"{cwd}/hub"}
+    if TRACING_TORCH in package_sets:  # it looks for CUDA's libraries only beside itself
+        libraries = Path(sysconfig.get_path("platlib")).glob("nvidia/*/lib")
+        environment["LD_LIBRARY_PATH"] = os.pathsep.join(map(str, libraries))
     result = subprocess.run(
         [sys.executable, *map(str, args)], cwd=cwd, env=environment, capture_output=True, text=True
     )
