@@ -129,6 +129,14 @@ def test_input_that_belay_cannot_make(belay, copy, name, kind):
     assert f"{kind} (its input {name})" in refusal(belay, path.parent)
 
 
+def test_long_message_of_the_runtime_keeps_its_cause(belay, copy):
+    path = copy("shared") / "model.onnx"
+    model = onnx.load(path)
+    model.graph.node[0].op_type = "é" * 999
+    onnx.save(model, path)
+    assert "with domain_version of 17" in refusal(belay, path.parent)
+
+
 def test_context_beyond_the_graphs_rotary_table_is_an_error(belay, copy):
     folder = edit_config(copy("shared"), {"model.context_length": 999, "search.max_length": 999})
     result = belay("run", folder, "7" * TINY.context, *UNCHECKED, check=False)

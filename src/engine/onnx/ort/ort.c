@@ -2,13 +2,23 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "os/environment.h"
 #include "os/library.h"
 
+// A provider's message can be mostly C++ signatures, with the cause at its very end.
+enum { MESSAGE_START = 130, MESSAGE_END = 430 };
+
 bool ort_check(const Ort *ort, OrtStatus *status, Error *error) {
     if (!status) return true;
-    error_set(error, ERROR_FAULT, "ONNX Runtime: %s", ort->api.GetErrorMessage(status));
+    const char *message = ort->api.GetErrorMessage(status);
+    size_t size = strlen(message);
+    if (size <= MESSAGE_START + MESSAGE_END)
+        error_set(error, ERROR_FAULT, "ONNX Runtime: %s", message);
+    else
+        error_set(error, ERROR_FAULT, "ONNX Runtime: %.*s ... %s", MESSAGE_START, message,
+                  message + size - MESSAGE_END);
     ort->api.ReleaseStatus(status);
     return false;
 }

@@ -57,7 +57,7 @@ static bool explain(const Attachment *attachment, OrtStatus *status, Error *erro
     bool is_foreign = failure == FAILURE_NO_KERNEL || failure == FAILURE_BAD_GRAPH ||
                       strstr(error->message, "is not a registered function/op");
     if (ort->complaints && !strstr(ort->complaint, "Exception during"))
-        error_set(error, ERROR_FAULT, "%.400s, after: %s", error->message, ort->complaint);
+        error_set(error, ERROR_FAULT, "%.580s, after: %s", error->message, ort->complaint);
     if (is_damaged)
         return FAIL(error, ERROR_DAMAGED, "%.800s; download the model again", error->message);
     if (is_foreign && wishes->library && wishes->provider->maker != NPU_MAKER_AMD)
