@@ -2,7 +2,7 @@
 
 Both run on the ONNX Runtime that this Python has. Belay is timed from an HTTP client, with its
 guard on; onnxruntime-genai is called directly, with a cache just as long as it needs. Run nothing
-else meanwhile. docs/performance.md has the whole recipe.
+else meanwhile. docs/onnx.md has the whole recipe.
 """
 
 import argparse

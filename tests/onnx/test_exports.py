@@ -34,6 +34,11 @@ def test_chat_passes_the_self_check(start, folder):
     assert trial.errors().max() < TOLERANCE
 
 
+def test_int4_export_chats_too(start):
+    [answer] = start(exports.plain("int4"), ["--threads", 1]).chat("What is the capital of France?")
+    assert "Paris" in answer
+
+
 def test_every_prompt_length_on_a_cold_cache(start, folder):
     trial = start(folder)
     trial.cold(range(1, 201))

@@ -57,7 +57,6 @@ OPTIMUM_INTEL = [
 TRACING_TORCH = ["torch==2.12.1"]  # Intel's converter needs torch.jit.trace, which later ones lack
 QNN_PLUGIN = ["onnxruntime-qnn==2.7.0"]
 OPENVINO_PLUGIN = ["onnxruntime-ep-openvino==1.8.1"]
-OPENVINO_RUNTIME = ["onnxruntime-openvino==1.24.1"]  # Intel's build, with the provider built in
 
 # Olive reports that it has started before it reads its own switch, except in CI.
 NO_TELEMETRY = {
