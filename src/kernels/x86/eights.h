@@ -75,8 +75,9 @@ INLINE void prefetch_block(WeightType type, const Lanes *lanes, size_t distance)
 INLINE void prefetch_share(WeightType type, const Lanes *lanes, int n) {
     const size_t size = layout_of(type).block_bytes;
     if (!has_groups(type) || n % 2) return;
-    const uint8_t *block = lanes->rows[n / 2] + lanes->offset;
-    HIDE(block);
+    size_t offset = lanes->offset;
+    HIDE(offset);
+    const uint8_t *block = lanes->rows[n / 2] + offset;
     UNROLL
     for (size_t line = 0; line < size; line += CACHE_LINE) prefetch(block, PREFETCH_BYTES + line);
 }

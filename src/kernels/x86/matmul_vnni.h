@@ -135,13 +135,13 @@ INLINE Ints repeat_word(const void *four_bytes) {
 INLINE void sum_group(WeightType type, const Line *lines, const Tile *tile, size_t at, int group,
                       Ints sums[TILE_TOKENS][2]) {
     const int vectors = 4 * layout_of(type).group_parts;
+    size_t low_start = at + offsetof(Input256, low_starts) + group * sizeof(int16_t);
+    if (type == TYPE_Q4_K) HIDE(low_start);
     UNROLL
-    for (int t = 0; t < TILE_TOKENS; t++) {
-        const void *x = tile->inputs[t] + at;
-        sums[t][0] = sums[t][1] = type == TYPE_Q4_K
-                                      ? repeat_word(&((const Input256 *)x)->low_starts[group])
-                                      : WIDE(set1_epi32)(group_start(type, x, group));
-    }
+    for (int t = 0; t < TILE_TOKENS; t++)
+        sums[t][0] = sums[t][1] =
+            type == TYPE_Q4_K ? repeat_word(tile->inputs[t] + low_start)
+                              : WIDE(set1_epi32)(group_start(type, tile->inputs[t] + at, group));
     UNROLL
     for (int i = 0; i < vectors; i++) {
         int vector = group * vectors + i;
