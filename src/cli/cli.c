@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "os/console.h"
+#include "os/system.h"
 #include "store/store.h"
 
 enum { STATUS_FAILURE = 1, STATUS_USAGE = 2 };
@@ -28,7 +29,7 @@ static void print_overview(FILE *out) {
         fprintf(out, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
     fputs("  help        Describe a command and its flags\n\n"
           "A MODEL is a name, or the path of a GGUF file or a Hugging Face folder.\n"
-          "Models are kept in BELAY_HOME (default ~/.belay).\n\n"
+          "Models are kept in BELAY_HOME (default " DEFAULT_HOME_TEXT ").\n\n"
           "To begin: belay run qwen3:0.6b\n",
           out);
 }

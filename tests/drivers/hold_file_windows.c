@@ -10,7 +10,7 @@ int main(int argc, char **argv) {
     if (CreateFileA(argv[1], GENERIC_READ, shares, NULL, OPEN_EXISTING, 0, NULL) ==
         INVALID_HANDLE_VALUE)
         return 1;
-    puts("held");
+    puts("ready");
     fflush(stdout);
     while (getchar() != EOF) continue;
     return 0;

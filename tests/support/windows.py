@@ -61,7 +61,7 @@ def held(path, how="alone"):
     """Another process has the file open, and lets others do nothing or only `reading`."""
     command = [built(DRIVER_BUILD / "tests/hold_file_windows"), TARGET.spell(path), how]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        assert holder.stdout.readline().strip() == b"held"
+        assert holder.stdout.readline().strip() == b"ready"
         yield
 
 

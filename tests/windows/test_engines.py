@@ -22,7 +22,7 @@ def flm(folder):
     return Flm(folder)
 
 
-@pytest.mark.parametrize("layout", ["shared", "pipeline"])
+@pytest.mark.parametrize("layout", ["pipeline", pytest.param("shared", marks=pytest.mark.slow)])
 def test_onnx_engine_on_microsofts_dll(belay, folder, layout):
     model = write_onnx(folder / "модель", layout)
     library = shutil.copy(onnx_runtime_dll(), folder)

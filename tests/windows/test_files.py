@@ -46,7 +46,7 @@ def test_a_file_that_is_held_for_a_moment_is_waited_for(belay, scripted):
     assert len(json.loads(belay("show", "m", "--json").stdout)["variants"]) == 2
 
 
-@pytest.mark.parametrize("command", ["add", "remove"])
+@pytest.mark.parametrize("command", ["add", pytest.param("remove", marks=pytest.mark.slow)])
 def test_a_file_that_stays_held_is_named_and_kept(belay, scripted, command):
     belay("add", "m", TARGET.spell(scripted))
     (manifest,) = (belay.home / "manifests").iterdir()
@@ -59,6 +59,7 @@ def test_a_file_that_stays_held_is_named_and_kept(belay, scripted, command):
     assert [path.read_bytes() for path in manifest.parent.iterdir()] == [before]
 
 
+@pytest.mark.slow
 def test_weights_that_another_program_holds(belay, folder, scripted):
     model = shutil.copytree(scripted, folder / "model")
     run = ["run", TARGET.spell(model), "Go on", *UNCHECKED]

@@ -40,6 +40,13 @@ def test_pipes_carry_bytes_unchanged(belay):
     assert b"after?>>" in run_on_bytes(belay, b"before\x1aafter?").stderr
 
 
+def test_argument_reaches_another_program_whole(driver, installed):
+    text = '試 "a  b" \\" C:\\x y\\'
+    command = [driver("run_program"), "run", "0", TARGET.spell(installed / "belay.exe"), text]
+    result = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+    assert f'exited with status 2: belay: unknown command "{text}"' in result.stderr
+
+
 def test_chat_with_editing_and_history(belay):
     with Console(belay, *RUN) as console:
         console.expect("/bye leaves >>>")
