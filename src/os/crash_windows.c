@@ -19,6 +19,8 @@ static CrashNote *shared_note;
 static HANDLE overflowed; // an event
 static void *volatile overflow_address;
 
+// NOLINTBEGIN(bugprone-signal-handler): abort calls its handler directly, and interrupts nothing
+
 // A crash in these is their caller's doing, as with a bad pointer given to memcpy.
 static bool is_runtime(const char *name) {
     static const char *const runtimes[] = {"ntdll.",    "kernel32.", "kernelbase.", "ucrtbase",
@@ -90,6 +92,8 @@ static void on_abort(int number) {
     take_note(ABORT_CODE, NULL);
     TerminateProcess(GetCurrentProcess(), ABORT_CODE);
 }
+
+// NOLINTEND(bugprone-signal-handler)
 
 void crash_watch(CrashNote *note) {
     shared_note = note;

@@ -76,7 +76,7 @@ const void *OrtGetApiBase(void) {
     const char *how = getenv("FAULTY_DRIVER");
     if (!how) return NULL;
     if (!strcmp(how, "write")) write_nowhere(NULL);
-    if (!strcmp(how, "copy")) memmove(nowhere, how, strlen(how));
+    if (!strcmp(how, "copy")) memmove(nowhere, how, strlen(how) + 1);
     if (!strcmp(how, "abort")) abort();
     if (!strcmp(how, "recurse")) _Exit(recurse(how));
     if (!strcmp(how, "thread")) crash_on_thread();
