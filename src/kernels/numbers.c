@@ -2,7 +2,9 @@
 
 #define LN2_HIGH 0x1.62e42feep-1
 #define LN2_LOW 0x1.a39ef35793c76p-33
-#define HALF_PI_HIGH 0x1.921fb54442d18p0
+// The first two parts are short, so their products are exact without a library's fma.
+#define HALF_PI_HIGH 0x1.921fb5p0
+#define HALF_PI_MIDDLE 0x1.110b46p-26
 #define HALF_PI_LOW 0x1.1a62633145c07p-54
 
 Half half_from_float(float value) {
@@ -44,8 +46,8 @@ double log_double(double x) {
 }
 
 void sin_cos(double angle, double *sine, double *cosine) {
-    double quarters = rint(angle / HALF_PI_HIGH);
-    double r = fma(-quarters, HALF_PI_HIGH, angle) - quarters * HALF_PI_LOW, s = 1, c = 1;
+    double quarters = rint(angle / (HALF_PI_HIGH + HALF_PI_MIDDLE)), s = 1, c = 1;
+    double r = angle - quarters * HALF_PI_HIGH - quarters * HALF_PI_MIDDLE - quarters * HALF_PI_LOW;
     for (int k = 16; k > 0; k -= 2) {
         s = 1 - s * (r * r * (1.0 / (k * (k + 1))));
         c = 1 - c * (r * r * (1.0 / (k * (k - 1))));

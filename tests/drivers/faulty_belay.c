@@ -53,8 +53,10 @@ static void reach(FaultyEngine *faulty, const char *phase) {
     faulty->has_begun = true;
     signal(SIGSEGV, SIG_DFL); // a sanitizer would turn it into an exit
     if (is(faulty->action, "SIGSEGV")) raise(SIGSEGV);
-    if (is(faulty->action, "SIGKILL")) raise(SIGKILL);
+    if (is(faulty->action, "SIGKILL")) uv_kill(uv_os_getpid(), SIGKILL);
+#ifdef SIGSTOP
     if (is(faulty->action, "SIGSTOP")) raise(SIGSTOP);
+#endif
     for (int ms = 0; is(faulty->action, "crawl") && ms < CRAWL_MS; ms += CRAWL_BEAT_MS) {
         uv_sleep(CRAWL_BEAT_MS);
         faulty->heartbeat.beat(faulty->heartbeat.user);

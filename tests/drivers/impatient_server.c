@@ -44,7 +44,9 @@ int main(void) {
         .connections = 8, .idle_ms = 1500, .sender_ms = 700, .sender_rate = 1000, .reader_ms = 500};
     Listener listener;
     Error error;
+#ifdef SIGPIPE
     signal(SIGPIPE, SIG_IGN);
+#endif
     listener_init(&listener, uv_default_loop(),
                   (HttpHandlers){on_head, on_request, on_refusal, NULL}, limits);
     if (!listener_start(&listener, "127.0.0.1", 0, &error)) {

@@ -7,6 +7,7 @@
 
 #include "engine/engine.h"
 #include "kernels/kernels.h"
+#include "os/environment.h"
 #include "random.h"
 
 enum { MOST_TOKENS = 1024 };
@@ -54,7 +55,7 @@ static void try_one_way(Trial *trial, const char *isa, unsigned threads, unsigne
                         CacheHistory history) {
     static const char *const histories[] = {"cold", "rewound", "shared", "paired"};
     Error error;
-    setenv("BELAY_ISA", isa, 1);
+    require(environment_set("BELAY_ISA", isa, &error), &error);
     LoadOptions options = {.threads = threads, .chunk_length = chunk, .quantize = trial->quantize};
     Engine *engine = cpu_engine_load(trial->checkpoint, &options, (Heartbeat){0}, &error);
     require(engine, &error);

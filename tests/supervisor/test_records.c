@@ -43,17 +43,18 @@ static int delete_home(void **state) {
     return !ok;
 }
 
-#define TEXT(home, ...) path_format(&(home)->arena, &(home)->error, __VA_ARGS__)
+#define PRINTED(home, ...) path_format(&(home)->arena, &(home)->error, __VA_ARGS__)
 
 static const char *put(Home *home, const char *name, const char *content) {
-    const char *path = TEXT(home, "%s/%s", home->path, name);
+    const char *path = PRINTED(home, "%s/%s", home->path, name);
     assert_true(file_replace(path, slice_of(content), &home->error));
     return path;
 }
 
 static const char *get(Home *home, const char *name) {
     Buffer content = {0};
-    assert_true(file_read(TEXT(home, "%s/%s", home->path, name), 1 << 20, &content, &home->error));
+    assert_true(
+        file_read(PRINTED(home, "%s/%s", home->path, name), 1 << 20, &content, &home->error));
     const char *copy = arena_copy(&home->arena, buffer_slice(&content));
     buffer_free(&content);
     return copy;
@@ -72,18 +73,18 @@ TEST(verdicts_of_version_1_are_written_and_read) {
     assert_false(verdict_holds(id));
     verdict_save(id, slice_of("{\"copy_loss\":0.25}"));
     FolderEntries entries;
-    assert_true(
-        folder_list(&home->arena, TEXT(home, "%s/verdicts", home->path), &entries, &home->error));
+    assert_true(folder_list(&home->arena, PRINTED(home, "%s/verdicts", home->path), &entries,
+                            &home->error));
     assert_int_equal(entries.count, 1);
-    const char *name = TEXT(home, "verdicts/%s", entries.names[0]), *stored = get(home, name);
-    assert_string_equal(stored, TEXT(home, VERDICT, number_in(home, stored, "slept_ms")));
+    const char *name = PRINTED(home, "verdicts/%s", entries.names[0]), *stored = get(home, name);
+    assert_string_equal(stored, PRINTED(home, VERDICT, number_in(home, stored, "slept_ms")));
 
     int64_t slept = clock_slept_ms();
     const char *const lapsed[] = {
-        TEXT(home, VERDICT, slept - 5000),
-        TEXT(home, VERDICT, slept + 5000),
-        TEXT(home, VERDICT, INT64_MIN),
-        TEXT(home, "{\"version\":2,\"slept_ms\":%" PRId64 "}", slept),
+        PRINTED(home, VERDICT, slept - 5000),
+        PRINTED(home, VERDICT, slept + 5000),
+        PRINTED(home, VERDICT, INT64_MIN),
+        PRINTED(home, "{\"version\":2,\"slept_ms\":%" PRId64 "}", slept),
         "{\"version\":1}",
         "{\"version\":1,\"sle",
         "",
@@ -92,7 +93,7 @@ TEST(verdicts_of_version_1_are_written_and_read) {
         put(home, name, lapsed[i]);
         assert_false(verdict_holds(id));
     }
-    put(home, name, TEXT(home, VERDICT, slept));
+    put(home, name, PRINTED(home, VERDICT, slept));
     assert_true(verdict_holds(id));
     assert_true(verdict_holds((VerdictId){home->path, 1, &(LoadOptions){.threads = 3}, NULL}));
     assert_false(verdict_holds((VerdictId){home->path, 2, id.options, NULL}));
@@ -128,11 +129,11 @@ TEST(a_key_follows_the_variants_own_files_and_template) {
 TEST(the_fault_log_of_version_1_is_appended_to_and_bounded) {
     Home *home = *state;
     json_t *fault = json_parse(slice_of("{" FAULT "}"), &home->error);
-    const char *old = TEXT(home, LOG_LINE, (int64_t)1700000000);
+    const char *old = PRINTED(home, LOG_LINE, (int64_t)1700000000);
     put(home, "faults.jsonl", old);
     fault_log_add(home->path, "m:latest", fault);
     const char *log = get(home, "faults.jsonl"), *added = log + strlen(old);
-    assert_string_equal(log, TEXT(home, "%s" LOG_LINE, old, number_in(home, added, "time")));
+    assert_string_equal(log, PRINTED(home, "%s" LOG_LINE, old, number_in(home, added, "time")));
     assert_true(number_in(home, added, "time") > 1700000000);
 
     for (size_t written = 0; written < 1 << 20; written += strlen(old))
