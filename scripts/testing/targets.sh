@@ -19,13 +19,19 @@ test_target() (
     run_python_tests "pytest for $name" "${@:3}"
 )
 
-# The arguments are what pytest runs beyond the short tests.
+# The argument --slow adds the longer suites.
 test_targets() {
+    local for_windows=(tests/targets tests/windows) for_arm=(tests/targets)
+    if (($#)); then
+        mapfile -t for_windows <tests/portable.txt
+        for_windows+=(tests/windows)
+        for_arm+=(tests/e2e)
+    fi
     if has_passed "build for windows-x64"; then
-        test_target windows-x64 '' tests/targets tests/windows "$@"
+        test_target windows-x64 '' "${for_windows[@]}" "$@"
     fi
     if has_passed "build for linux-arm64"; then
-        test_target linux-arm64 '' tests/targets "$@"
-        (($# == 0)) || test_target linux-arm64 $arm_without_i8mm tests/targets "$@"
+        test_target linux-arm64 '' "${for_arm[@]}" "$@"
+        (($# == 0)) || test_target linux-arm64 $arm_without_i8mm "${for_arm[@]}" "$@"
     fi
 }
