@@ -9,6 +9,7 @@ typedef struct {
     size_t layer;
     void *slot;
     size_t columns, rows;
+    const char *name; // for traces
 } Place;
 
 static size_t axis_size(const Settings *s, const Layer *layer, Axis axis) {
@@ -61,7 +62,7 @@ static bool load_vector(const Place *place, const Tensor *tensor) {
 }
 
 static Matrix sized_matrix(const Place *place) {
-    return (Matrix){.name = place->row->gguf_name, .rows = place->rows, .columns = place->columns};
+    return (Matrix){.name = place->name, .rows = place->rows, .columns = place->columns};
 }
 
 // Fills `stack` matrices from one tensor.
@@ -116,13 +117,16 @@ static bool load_slot(Place *place, void *context) {
     Loader *loader = place->loader;
     Network *network = loader->network;
     const TensorRow *row = place->row;
+    place->name =
+        arena_copy(&network->arena, (Slice){row->gguf_name, strcspn(row->gguf_name, "|")});
+    if (!place->name) return FAIL_MEMORY(loader->error);
     if (row->kind == SLOT_EXPERTS) return load_experts(place);
     TensorName name;
     const Tensor *tensor = tensors_find(loader, row, place->layer, 0, "", name);
     bool is_gguf = loader->checkpoint->is_gguf;
     if (!tensor && row->kind == SLOT_HEAD && (is_gguf || network->settings.tied)) {
         network->output = network->embedding;
-        network->output.name = row->gguf_name;
+        network->output.name = place->name;
         return true;
     }
     if (!tensor)
@@ -189,7 +193,8 @@ static bool visit_table(Loader *loader, size_t table, size_t index, bool (*visit
                        index,
                        (row->in_layer ? (char *)layer : (char *)network) + row->offset,
                        axis_size(&network->settings, layer, row->columns),
-                       axis_size(&network->settings, layer, row->rows)};
+                       axis_size(&network->settings, layer, row->rows),
+                       NULL};
         TensorName name;
         // A layer that borrows its keys may still carry the weights that would have made them.
         if (row->part == PART_KEYS && layer->has[PART_ATTENTION] && !layer->has[PART_KEYS])
