@@ -83,10 +83,11 @@ INLINE void multiply_matrix(WeightType type, TileKernel *kernel, const Matmul *t
         }
 }
 
-#define FOR_EACH_QUANTIZED_TYPE(X)                                                             \
-    X(Q8_0)                                                                                    \
-    X(Q4_0) X(Q4_1) X(Q5_0) X(Q5_1) X(IQ4_NL) X(MXFP4) X(Q2_K) X(Q3_K) X(Q4_K) X(Q5_K) X(Q6_K) \
-        X(IQ4_XS)
+// clang-format off
+#define FOR_EACH_QUANTIZED_TYPE(X)                             \
+    X(Q8_0) X(Q4_0) X(Q4_1) X(Q5_0) X(Q5_1) X(IQ4_NL) X(MXFP4) \
+    X(Q2_K) X(Q3_K) X(Q4_K) X(Q5_K) X(Q6_K) X(IQ4_XS)
+// clang-format on
 
 // A tile is a function of its own, so that it has every register to itself.
 #define DEFINE_KERNELS(name)                                         \

@@ -132,6 +132,7 @@ INLINE void pack_block(WeightType type, const Lanes *lanes, void *panel, size_t 
     block.folds[side].scale = head.fold.scale;
     if (layout_of(type).has_min) block.folds[side].min = head.fold.min;
     const int pairs = min_pair_count(type);
+    // NOLINTBEGIN(*NullDereference): a block of 32 has no pairs and no runs to store
     UNROLL
     for (int pair = 0; pair < pairs; pair++)
         block.min_pairs[side][pair] = group_pair(type, head.groups.mins, pair);
@@ -139,6 +140,7 @@ INLINE void pack_block(WeightType type, const Lanes *lanes, void *panel, size_t 
     for (int run = 0; run < runs; run++)
         block.run_scales[run][side] =
             widen_scale(type, &head.groups, run * group_count(type) / runs);
+    // NOLINTEND(*NullDereference)
     UNROLL
     for (int n = 0; n < parts; n++) {
         int part = load_part(type, lanes, n, &packed);

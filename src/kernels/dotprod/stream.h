@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/neon/fold.h"
+#include "kernels/tiling.h"
 
 enum { PREFETCH_BYTES = 512 };
 

@@ -186,10 +186,12 @@ INLINE Floats fold_lines(WeightType type, Floats out, Ints total, const Line *li
     return fuse(WIDE(cvtepi32_ps)(mins), min * x_scale, out);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names to declare
 #define FOR_EACH_SUM(t, side)                    \
     UNROLL                                       \
     for (int t = 0; t < TILE_TOKENS; t++) UNROLL \
     for (int side = 0; side < 2; side++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // Blocks of 32: the outputs stay in registers.
 INLINE void multiply_tile_32(WeightType type, const Line *lines, const Tile *tile) {
@@ -229,10 +231,8 @@ INLINE void multiply_tile_256(WeightType type, const Line *lines, const Tile *ti
             float *out = tile->out + t * tile->out_stride + side * LANES;
             Floats sum = WIDE(loadu_ps)(out);
             sum = fold_lines(type, sum, totals[t][side], lines, side, tile->inputs[t] + at);
-            Floats folded = fold_lines(type, WIDE(loadu_ps)(out), totals[t][side], lines, side,
-                                       tile->inputs[t] + at);
-            SETTLE(folded);
-            WIDE(storeu_ps)(out, folded);
+            SETTLE(sum);
+            WIDE(storeu_ps)(out, sum);
         }
         lines += LINES_OF_256;
     }
