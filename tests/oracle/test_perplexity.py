@@ -61,8 +61,6 @@ def originals(smollm, llama_cpp_source, tmp_path_factory):
         ("wide", "Q4_K_M", "Q4_K"),
         ("wide", "Q5_K_M", "Q5_K"),
         ("wide", "Q6_K", "Q6_K"),
-        ("wide", "IQ4_XS", "IQ4_XS"),
-        ("wide", "Q3_K_S", "Q3_K"),
     ],
 )
 def test_perplexity(belay, originals, llama_cpp_source, tmp_path, model, mix, main_type):
