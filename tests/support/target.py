@@ -6,6 +6,7 @@ import signal
 import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 
 if os.name == "nt":
     import psutil
@@ -84,7 +85,10 @@ class Emulated(Native):
     @contextmanager
     def ready(self):
         emulate = [ROOT / "scripts/emulate", self.name, "version"]
-        subprocess.run(emulate, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
+        with TemporaryFile("w+") as log:  # wine's services may outlive us, and must hold no pipe
+            done = subprocess.run(emulate, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            log.seek(0)
+            assert done.returncode == 0, log.read()
         yield
 
 
@@ -119,6 +123,7 @@ class Wine(Emulated):
         with super().ready(), subprocess.Popen([self.build / "emulator", "cmd"], **pipes) as shell:
             shell.stdout.read(1)
             yield
+            shell.kill()  # only its starter: the shell itself ends with its input
 
 
 def _chosen():
