@@ -14,6 +14,10 @@ typedef struct {
     size_t context_length;  // that a request may fill
     size_t longest_context; // that a sequence can hold
     size_t batch_tokens, batch_outputs, batch_runs;
+    // Of an embedding model, else 0. Such a model gives a vector in place of logits, for a run that
+    // ends a text and asks for one output.
+    size_t vector_width;
+    bool whole_texts; // a text must be a single run
 } EngineLimits;
 
 // Tokens to append to a sequence. A batch holds at most one run of each sequence.
@@ -47,6 +51,7 @@ struct Engine {
     // After a failure, a sequence may have lost positions: `keep` says how many are left.
     bool (*run)(Engine *engine, Batch *batch, Error *error);
     void (*free)(Engine *engine);
+    const char *notice; // about the load, for the user; or NULL
 };
 
 // The checkpoint must outlive the engine. The heartbeat sounds during the load and every batch.

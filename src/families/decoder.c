@@ -98,10 +98,27 @@ void feed_forward_block(const Network *network, Step *step, const Layer *l, Rows
     }
 }
 
+void pooling_block(const Network *network, Step *step, Rows vectors, Rows x) {
+    step->layer = -1;
+    Rows pooled = network->dense_count ? step_rows(step, x.width) : vectors;
+    op_pool(step, pooled, x, network->settings.pooling);
+    for (size_t i = 0; i < network->dense_count; i++) {
+        const Matrix *matrix = &network->dense[i].matrix;
+        Rows out = i + 1 < network->dense_count ? step_rows(step, matrix->rows) : vectors;
+        op_matmul(step, out, pooled, matrix);
+        if (network->dense[i].has_tanh) op_soft_cap(step, out, 1);
+        pooled = out;
+    }
+}
+
 void output_block(const Network *network, Step *step, Rows logits, Rows x) {
     const Settings *s = &network->settings;
     step->layer = -1;
     op_rms_norm(step, x, x, network->output_norm, s->width, (float)s->epsilon);
+    if (s->pooling) {
+        pooling_block(network, step, logits, x);
+        return;
+    }
     op_matmul(step, logits, x, &network->output);
     if (s->logit_cap) op_soft_cap(step, logits, (float)s->logit_cap);
 }

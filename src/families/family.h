@@ -44,6 +44,8 @@ typedef enum {
     AXIS_DELTA_VALUES,
     AXIS_INPUT,
     AXIS_ALL_INPUTS,
+    AXIS_POSITIONS,
+    AXIS_ANY, // as many rows as the tensor has
 } Axis;
 
 typedef enum {
@@ -88,8 +90,10 @@ struct Family {
     void (*settle)(Settings *settings); // what the tables cannot say, or NULL
     GateKind gate;
     const char *rope_scaling; // where the files name none, or NULL
+    const char *hf_layers;    // what a folder calls the layers, if not "layers"
 
-    bool gguf_pairs_adjacent; // its converter reorders Q and K so that neighbours rotate together
+    bool expects_dense_layers; // after its pooling
+    bool gguf_pairs_adjacent;  // its converter reorders Q and K so that neighbours rotate together
     bool hf_norms_lack_one;
     bool hf_experts_interleaved; // see interleaved.c
     void (*forward)(const Network *network, Step *step, Rows logits);

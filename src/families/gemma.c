@@ -1,6 +1,7 @@
 // Gemma 3: norms on both sides of attention and FFN, and five windowed layers to each full one.
 // Gemma 4 adds wider heads in the full layers, and any of: an embedding for each layer, layers that
 // borrow keys and values, values made from keys, and experts beside the FFN.
+// EmbeddingGemma is Gemma 3 with attention both ways.
 #include "families/decoder.h"
 
 // clang-format off
@@ -25,6 +26,13 @@ static const SettingRow gemma_settings[] = {
 static const SettingRow gemma3_settings[] = {
     {COUNT(window),      NULL, "sliding_window",        4096, 0, 1 << 30},
     {REAL(query_scalar), NULL, "query_pre_attn_scalar", 256,  1, 1e6},
+    // In Ollama's EmbeddingGemma, only the pooling tells.
+    {FLAG(both_ways), "pooling_type", "use_bidirectional_attention", 0, 0, POOLING_LAST},
+    {0},
+};
+
+static const SettingRow embedding_settings[] = {
+    {FLAG(both_ways), ALWAYS(1)},
     {0},
 };
 
@@ -75,6 +83,7 @@ static const TensorRow gemma4_tensors[] = {
 // GGUF has no key for the query scalar, which is the head size in all but the 27B.
 static void settle_gemma3(Settings *s) {
     if (!s->query_scalar && s->layers == 62) s->query_scalar = (double)s->width / (double)s->heads;
+    if (s->both_ways && s->window) s->window = s->window / 2 + 1; // half of it lies each way
 }
 
 static void settle_gemma4(Settings *s) {
@@ -157,6 +166,18 @@ const Family gemma3_family = {
     .tensors = {decoder_tensors, head_norm_tensors, gemma_tensors},
     .settle = settle_gemma3,
     .gate = GATE_GELU,
+    .hf_norms_lack_one = true,
+    .forward = forward,
+};
+
+const Family gemma_embedding_family = {
+    .gguf_name = "gemma-embedding",
+    .hf_name = "embeddinggemma",
+    .settings = {decoder_settings, gemma_settings, gemma3_settings, embedding_settings},
+    .tensors = {decoder_tensors, head_norm_tensors, gemma_tensors},
+    .settle = settle_gemma3,
+    .gate = GATE_GELU,
+    .expects_dense_layers = true,
     .hf_norms_lack_one = true,
     .forward = forward,
 };

@@ -22,6 +22,11 @@ const GgufValue *loader_gguf_value(const Loader *loader, const char *keys);
 const json_t *loader_config_value(const Loader *loader, const char *keys);
 bool load_settings(Loader *loader);
 
+// pooling.c
+bool choose_pooling(Loader *loader);
+// Also settles the longest text of an embedding model.
+bool load_pooled_layers(Loader *loader);
+
 // plan.c
 bool plan_layers(Loader *loader);
 

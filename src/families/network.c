@@ -9,8 +9,9 @@ bool network_load(Network *network, const Checkpoint *checkpoint, const LoadOpti
                     "%s: holds no weights; use a whole GGUF or safetensors model",
                     checkpoint->path);
     Loader loader = {network, checkpoint, options, pool, .error = error};
-    return load_settings(&loader) && plan_layers(&loader) && tensors_begin(&loader) &&
-           load_rope(&loader) && load_weights(&loader);
+    return load_settings(&loader) && choose_pooling(&loader) && plan_layers(&loader) &&
+           tensors_begin(&loader) && load_rope(&loader) && load_pooled_layers(&loader) &&
+           load_weights(&loader);
 }
 
 void network_free(Network *network) {
@@ -25,4 +26,9 @@ void network_forward(const Network *network, Step *step, Rows logits) {
 KvShape layer_cache(const Layer *layer) {
     if (layer->has[PART_DELTA]) return (KvShape){.state_values = delta_state_values(&layer->delta)};
     return layer->has[PART_KEYS] ? layer->attention.cache : (KvShape){0};
+}
+
+bool network_needs_whole_texts(const Network *network) {
+    const Settings *s = &network->settings;
+    return s->pooling && (s->both_ways || s->pooling != POOLING_LAST);
 }

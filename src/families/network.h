@@ -38,6 +38,9 @@ typedef struct {
 
     size_t delta_key_heads, delta_key_size, delta_value_heads, delta_value_size, delta_taps;
     size_t layer_input_width;
+
+    bool both_ways;  // tokens also attend to those after them
+    Pooling pooling; // of an embedding model
 } Settings;
 
 // What a layer may have, and so which rows of the tensor tables it reads.
@@ -56,6 +59,7 @@ typedef struct {
     bool has[PART_COUNT];
     size_t ffn_width;
     const float *mixer_norm, *after_mixer_norm, *ffn_norm, *after_ffn_norm;
+    LayerNorm mixer_layer_norm, ffn_layer_norm;
     Matrix mixer_out;
 
     Attention attention;
@@ -91,6 +95,15 @@ typedef struct {
     const float *output_norm;
     Matrix input_table, input_projection; // the embeddings of all layers, side by side
     const float *input_norm;
+    Matrix positions, token_types;
+    LayerNorm embedding_norm;
+    struct {
+        Matrix matrix;
+        bool has_tanh;
+    } dense[MOST_DENSE_LAYERS]; // after the pooling
+    size_t dense_count;
+    size_t vector_width; // 0 unless it is an embedding model
+    const char *notice;  // for the user, or NULL
     Layer *layers;
     size_t last_caching_layer; // after its mixer, no token's work reaches a later token
 
@@ -102,7 +115,10 @@ typedef struct {
 bool network_load(Network *network, const Checkpoint *checkpoint, const LoadOptions *options,
                   Pool *pool, Error *error);
 void network_free(Network *network);
-// Fills a row of `logits` for each output that the step's runs ask for.
+// Fills a row of `logits` for each output that the step's runs ask for. An embedding model
+// fills one with a vector for each run that has outputs.
 void network_forward(const Network *network, Step *step, Rows logits);
 // What a sequence keeps for this layer.
 KvShape layer_cache(const Layer *layer);
+// Whether a text must go through in one run, with an output for each token.
+bool network_needs_whole_texts(const Network *network);

@@ -86,6 +86,7 @@ static bool plan_attention(const Loader *loader, Layer *layer, size_t index, boo
         .scale = (float)(1 / sqrt(s->query_scalar ? s->query_scalar : (double)head_size)),
         .cache_layer = index,
         .cache = {kv_heads, head_size, exact ? TYPE_F32 : TYPE_F16, windowed ? s->window : 0, 0},
+        .both_ways = s->both_ways,
     };
     return layer->has[PART_KEYS] || find_lender(loader, layer, index);
 }

@@ -1,9 +1,11 @@
 #include "families/choices.h"
 #include "families/family.h"
 
-#define FOR_EACH_FAMILY(X) \
-    X(llama)               \
-    X(qwen2) X(qwen3) X(qwen3_moe) X(qwen35) X(qwen35_moe) X(phi3) X(gpt_oss) X(gemma3) X(gemma4)
+#define FOR_EACH_FAMILY(X)                                                                       \
+    X(llama)                                                                                     \
+    X(qwen2)                                                                                     \
+    X(qwen3) X(qwen3_moe) X(qwen35) X(qwen35_moe) X(phi3) X(gpt_oss) X(gemma3) X(gemma4) X(bert) \
+        X(gemma_embedding)
 
 #define DECLARE(name) extern const Family name##_family;
 #define LIST(name) &name##_family,

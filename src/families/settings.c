@@ -111,13 +111,17 @@ static bool refuse_unsupported(const Loader *loader) {
     bool is_gelu = loader->network->family->gate == GATE_GELU;
     Slice gate =
         json_slice(loader_config_value(loader, is_gelu ? "hidden_activation" : "hidden_act"));
-    if (gate.data && !is_among(gate, is_gelu ? "gelu_pytorch_tanh|gelu_new" : "silu|swish"))
+    const char *gates = is_gelu ? "gelu_pytorch_tanh|gelu_new"
+                        : loader->network->family->gate == GATE_EXACT_GELU ? "gelu"
+                                                                           : "silu|swish";
+    if (gate.data && !is_among(gate, gates))
         return loader_fail(loader, ERROR_UNSUPPORTED, "the activation \"%.*s\" is not supported",
                            SLICE_ARGS(gate));
     if (loader_config_value(loader, "attn_logit_softcapping"))
         return loader_fail(loader, ERROR_UNSUPPORTED, "attn_logit_softcapping is not supported");
     const json_t *both_ways = loader_config_value(loader, "use_bidirectional_attention");
-    if (json_is_true(both_ways) || slice_is(json_slice(both_ways), "all"))
+    if ((json_is_true(both_ways) || slice_is(json_slice(both_ways), "all")) &&
+        !loader->network->settings.both_ways)
         return loader_fail(loader, ERROR_UNSUPPORTED, "bidirectional attention is not supported");
     const json_t *quantization = loader_config_value(loader, "quantization_config");
     const char *method = json_string_value(json_member(quantization, "quant_method"));

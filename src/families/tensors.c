@@ -11,9 +11,9 @@ typedef struct Claim {
 } Claim;
 
 // In a multimodal folder, the language model is one part among others.
-#define PREFIXES "model.|model.language_model.|language_model.model.|language_model.|"
-// Towers for images and sound, and draft heads.
-#define UNUSED_PARTS "v.|a.|mm.|mtp.|model.visual.|visual."
+#define PREFIXES "model.|model.language_model.|language_model.model.|language_model.|bert.|"
+// Towers for images and sound, draft heads, and what BERT was trained with.
+#define UNUSED_PARTS "v.|a.|mm.|mtp.|model.visual.|visual.|pooler.|bert.pooler.|cls."
 
 bool tensors_begin(Loader *loader) {
     Arena *arena = &loader->network->arena;
@@ -22,7 +22,10 @@ bool tensors_begin(Loader *loader) {
     for (Slice prefix; next_choice(&choices, &prefix);) {
         TensorName name;
         snprintf(name, sizeof name, "%.*sembed_tokens.weight", SLICE_ARGS(prefix));
-        if (checkpoint_tensor(loader->checkpoint, name)) loader->prefix = arena_copy(arena, prefix);
+        bool found = checkpoint_tensor(loader->checkpoint, name);
+        snprintf(name, sizeof name, "%.*sembeddings.word_embeddings.weight", SLICE_ARGS(prefix));
+        if (found || checkpoint_tensor(loader->checkpoint, name))
+            loader->prefix = arena_copy(arena, prefix);
     }
     loader->claims = ARENA_NEW(arena, Claim, loader->checkpoint->tensor_count);
     return (loader->claims && loader->prefix) || FAIL_MEMORY(loader->error);
@@ -33,10 +36,14 @@ static void write_name(const Loader *loader, const TensorRow *row, size_t layer,
     char prefix[64], number[24] = "";
     bool gguf = loader->checkpoint->is_gguf;
     const char *outer = gguf ? "" : loader->prefix;
+    const char *layers = loader->network->family->hf_layers;
     if (row->kind == SLOT_HEAD && !gguf)
         outer = slice_is(slice_of(outer), "language_model.model.") ? "language_model." : "";
     snprintf(prefix, sizeof prefix, row->in_layer ? "%s%s.%zu." : "%s", outer,
-             gguf ? "blk" : "layers", layer);
+             gguf     ? "blk"
+             : layers ? layers
+                      : "layers",
+             layer);
     const char *mark = memchr(stem.data, '#', stem.size);
     Slice before = {stem.data, mark ? (size_t)(mark - stem.data) : stem.size};
     Slice after = slice_from(stem, before.size + (mark != NULL));
@@ -136,6 +143,7 @@ static bool is_unused_part(const Loader *loader, Slice name) {
     }
     bool is_multimodal = strstr(loader->prefix, "language_model");
     return slice_ends_with(name, slice_of("rotary_emb.inv_freq")) ||
+           slice_ends_with(name, slice_of("embeddings.position_ids")) ||
            (is_multimodal && !slice_starts_with(name, slice_of(loader->prefix)));
 }
 

@@ -32,6 +32,7 @@ static size_t axis_size(const Settings *s, const Layer *layer, Axis axis) {
     case AXIS_DELTA_VALUES: return s->delta_value_heads * s->delta_value_size;
     case AXIS_INPUT: return s->layer_input_width;
     case AXIS_ALL_INPUTS: return s->layers * s->layer_input_width;
+    case AXIS_POSITIONS: return s->context_length;
     default: return 1;
     }
 }
@@ -124,6 +125,10 @@ static bool load_slot(Place *place, void *context) {
     TensorName name;
     const Tensor *tensor = tensors_find(loader, row, place->layer, 0, "", name);
     bool is_gguf = loader->checkpoint->is_gguf;
+    if (row->kind == SLOT_HEAD && network->settings.pooling) {
+        tensors_pass_over(loader, tensor);
+        return true;
+    }
     if (!tensor && row->kind == SLOT_HEAD && (is_gguf || network->settings.tied)) {
         network->output = network->embedding;
         network->output.name = place->name;
@@ -133,6 +138,7 @@ static bool load_slot(Place *place, void *context) {
         return is_among(slice_of(""), is_gguf ? row->gguf_name : row->hf_name) ||
                refuse_missing(loader, name);
     if (row->kind < SLOT_MATRIX) return load_vector(place, tensor);
+    if (row->rows == AXIS_ANY) place->rows = tensor->values / place->columns;
     if (!place->rows && row->rows == AXIS_VOCABULARY)
         place->rows = network->settings.vocabulary = tensor->values / place->columns;
     return load_matrices(place, tensor, place->slot, 1);

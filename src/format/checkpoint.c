@@ -160,6 +160,23 @@ static bool open_safetensors(Checkpoint *checkpoint, Error *error) {
     return count != 1 || add_file(checkpoint, path, NULL, error);
 }
 
+static bool open_modules(Checkpoint *checkpoint, Error *error) {
+    Modules *modules = &checkpoint->modules;
+    if (!modules_read(modules, checkpoint->path, &checkpoint->arena, error)) return false;
+    for (size_t layer = 0; layer < modules->dense_count; layer++) {
+        size_t first = checkpoint->tensor_count;
+        if (!add_file(checkpoint, modules->dense[layer].weights, NULL, error)) return false;
+        for (size_t i = first; i < checkpoint->tensor_count; i++) {
+            Slice *name = &checkpoint->tensors[i].name, prefix = slice_of("linear.");
+            Slice rest = slice_from(*name, slice_starts_with(*name, prefix) ? prefix.size : 0);
+            *name = slice_of(
+                keep(checkpoint, string_printf("dense.%zu.%.*s", layer, SLICE_ARGS(rest)), error));
+            if (!name->data) return false;
+        }
+    }
+    return true;
+}
+
 static bool open_folder(Checkpoint *checkpoint, Error *error) {
     if (!checkpoint_read_json(checkpoint, "genai_config.json", &checkpoint->genai, error))
         return false;
@@ -167,7 +184,7 @@ static bool open_folder(Checkpoint *checkpoint, Error *error) {
     if (!checkpoint_read_json(checkpoint, "config.json", &checkpoint->config, error) ||
         !open_safetensors(checkpoint, error))
         return false;
-    if (checkpoint->files) return true;
+    if (checkpoint->files) return open_modules(checkpoint, error);
     const char *path = NULL;
     size_t count;
     if (!find_files(checkpoint, ".gguf", &path, &count, error)) return false;

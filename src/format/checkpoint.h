@@ -4,6 +4,7 @@
 
 #include "format/gguf.h"
 #include "format/json.h"
+#include "format/modules.h"
 #include "os/mapping.h"
 
 typedef struct CheckpointFile {
@@ -18,6 +19,7 @@ typedef struct {
     Gguf gguf;       // a GGUF's metadata
     json_t *config;  // a folder's config.json; NULL if it holds only a tokenizer
     json_t *genai;   // an ONNX folder's genai_config.json, else NULL
+    Modules modules; // its dense layers are the tensors dense.0.weight and so on
     Tensor *tensors; // of all files, sorted by name
     size_t tensor_count;
     CheckpointFile *files; // those that hold tensors

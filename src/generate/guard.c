@@ -48,6 +48,29 @@ FaultKind guard_check(Guard *guard, const float *logits, Token fed, Error *error
     return FAULT_NONE;
 }
 
+FaultKind guard_check_vector(Guard *guard, const float *vector, size_t width, const Tokens *text,
+                             Error *error) {
+    RowSummary row = guard->kernels->summarize(vector, width);
+    if (!row.finite) {
+        error_set(error, ERROR_FAULT, "a vector is not finite (NaN or infinity)");
+        return FAULT_NOT_FINITE;
+    }
+    if (row.ties == width && (width > 1 || row.max == 0)) {
+        error_set(error, ERROR_FAULT, "a vector is flat: all its values are %g", (double)row.max);
+        return FAULT_FLAT;
+    }
+    uint64_t hash = hash_row(vector, width);
+    uint64_t text_hash = hash_bytes(0, text->ids, text->count * sizeof *text->ids);
+    size_t slot = hash % REMEMBERED_VECTORS;
+    if (guard->seen[slot].vector == hash && guard->seen[slot].text != text_hash) {
+        error_set(error, ERROR_FAULT, "a vector is stale: a different text gave the same bits");
+        return FAULT_STALE;
+    }
+    guard->seen[slot].vector = hash;
+    guard->seen[slot].text = text_hash;
+    return FAULT_NONE;
+}
+
 bool ends_in_cycle(const Token *tokens, size_t count) {
     for (size_t period = 1; period <= LONGEST_PERIOD; period++) {
         size_t span = MAX(SHORTEST_CYCLE, FEWEST_TURNS * period);

@@ -5,11 +5,16 @@
 #include "kernels/kernels.h"
 #include "protocol/event.h"
 
+enum { REMEMBERED_VECTORS = 256 };
+
 typedef struct {
     const Kernels *kernels;
     size_t vocabulary;
     uint64_t previous;  // the hash of the sequence's last row
     Token previous_fed; // the token that it followed, or NO_TOKEN
+    struct {
+        uint64_t vector, text;
+    } seen[REMEMBERED_VECTORS]; // hashes, of an embedding model's latest results
 } Guard;
 
 Guard guard_new(const Kernels *kernels, size_t vocabulary);
@@ -17,5 +22,8 @@ Guard guard_new(const Kernels *kernels, size_t vocabulary);
 void guard_forget(Guard *guard);
 // `fed` is the token that the row follows. Says what is wrong with a row that fails.
 FaultKind guard_check(Guard *guard, const float *logits, Token fed, Error *error);
+// Likewise for the vector of a text.
+FaultKind guard_check_vector(Guard *guard, const float *vector, size_t width, const Tokens *text,
+                             Error *error);
 // Whether the tokens end in a long cycle. That is a reason for a self-check, not a fault.
 bool ends_in_cycle(const Token *tokens, size_t count);

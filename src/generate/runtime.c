@@ -4,6 +4,7 @@
 
 #include "base/utf8.h"
 #include "generate/context.h"
+#include "generate/embed.h"
 #include "generate/prompt.h"
 #include "generate/reply.h"
 #include "generate/self_check.h"
@@ -45,6 +46,8 @@ static bool load_engine_parts(Runtime *runtime, EngineLoader *load_engine, Error
     runtime->guard = guard_new(kernels, engine->limits.vocabulary);
     if (!sampler_init(&runtime->sampler, kernels, engine->limits.vocabulary))
         return FAIL_MEMORY(error);
+    Event told = {.kind = EVENT_NOTICE, .text = slice_of(engine->notice)};
+    if (engine->notice && !runtime_emit(runtime, &told, false, error)) return false;
     if (runtime->options.context_length <= engine->limits.context_length) return true;
     char notice[120];
     snprintf(notice, sizeof notice, "the context is lowered from %u to the model's %zu tokens",
@@ -144,7 +147,10 @@ static bool compute(Runtime *runtime, const Request *request, Result *result, Er
     case OPERATION_LOGITS:
         return prompt_fit(runtime, request, prompt, error) &&
                last_logits(runtime, request, result, error);
-    default: return self_check(runtime, &result->text, error);
+    case OPERATION_EMBED: return embed_request(runtime, request, &result->values, error);
+    default:
+        return (runtime->engine->limits.vector_width ? embed_check
+                                                     : self_check)(runtime, &result->text, error);
     }
 }
 
@@ -177,6 +183,15 @@ void runtime_serve(Runtime *runtime, const Request *request) {
         (Progress){.phase = operation == OPERATION_CHECK ? PHASE_CHECK : PHASE_PREFILL};
     if (!runtime->tokenizer || !(is_text || runtime->engine))
         error_set(error, ERROR_INVALID, "the model is not loaded for this operation");
+    else if (operation == OPERATION_EMBED && !runtime->engine->limits.vector_width)
+        error_set(error, ERROR_INVALID,
+                  "this model writes text and gives no embeddings; use an embedding model, such as "
+                  "all-minilm");
+    else if (!is_text && operation != OPERATION_EMBED && operation != OPERATION_CHECK &&
+             runtime->engine->limits.vector_width)
+        error_set(error, ERROR_INVALID,
+                  "this is an embedding model, which cannot chat or write text; use it through "
+                  "/api/embed or /v1/embeddings");
     else if (operation == OPERATION_GENERATE ? reply_generate(runtime, request, error)
                                              : answer(runtime, request, error))
         return;

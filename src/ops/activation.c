@@ -13,6 +13,20 @@ static void gelu(const Kernels *kernels, float *out, const float *gate, const fl
     for (size_t i = 0; i < count; i++) out[i] = gate[i] / (1 + e[i]) * value[i];
 }
 
+// The error function is formula 7.1.26 of Abramowitz and Stegun, which is good to 1.5e-7.
+static void exact_gelu(const Kernels *kernels, float *out, const float *gate, const float *value,
+                       size_t count) {
+    float e[PIECE] = {0};
+    for (size_t i = 0; i < count; i++) e[i] = gate[i] * gate[i];
+    kernels->exponentiate(e, e, count, 0, -0.5F);
+    for (size_t i = 0; i < count; i++) {
+        float size = fabsf(gate[i]), t = 1 / (1 + 0.231641888F * size);
+        float series = 1.421413741F + t * (-1.453152027F + t * 1.061405429F);
+        float erfc = t * (0.254829592F + t * (-0.284496736F + t * series)) * e[i];
+        out[i] = 0.5F * (gate[i] + size - size * erfc) * value[i];
+    }
+}
+
 static void sigmoid(const Kernels *kernels, float *out, const float *gate, const float *value,
                     size_t count) {
     float e[PIECE];
@@ -40,6 +54,7 @@ void activate(const Kernels *kernels, Activation activation, float *out, const f
         switch (activation.kind) {
         case GATE_SILU: kernels->swiglu(out + at, gate + at, value + at, size); break;
         case GATE_GELU: gelu(kernels, out + at, gate + at, value + at, size); break;
+        case GATE_EXACT_GELU: exact_gelu(kernels, out + at, gate + at, value + at, size); break;
         case GATE_SIGMOID: sigmoid(kernels, out + at, gate + at, value + at, size); break;
         case GATE_CLAMPED: clamped(kernels, activation, out + at, gate + at, value + at, size);
         }

@@ -3,10 +3,10 @@
 
 #include "kernels/kernels.h"
 
-typedef enum { GATE_SILU, GATE_GELU, GATE_SIGMOID, GATE_CLAMPED } GateKind;
+typedef enum { GATE_SILU, GATE_GELU, GATE_SIGMOID, GATE_CLAMPED, GATE_EXACT_GELU } GateKind;
 
-// GELU is the tanh form. The clamped one limits both inputs, steepens SiLU's sigmoid by `slope`,
-// and adds 1 to the value.
+// Plain GELU is the tanh form. The clamped one limits both inputs, steepens SiLU's sigmoid by
+// `slope`, and adds 1 to the value.
 typedef struct {
     GateKind kind;
     float slope, limit;

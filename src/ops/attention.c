@@ -1,4 +1,4 @@
-// Causal attention over the paged cache. A query walks the pages in order with a running softmax,
+// Attention over the paged cache. A query walks the pages in order with a running softmax,
 // reading only the positions that it may see, so its result does not depend on its neighbours.
 #include "ops/ops.h"
 
@@ -77,10 +77,16 @@ static void store(void *context, size_t head, unsigned thread) {
         store_head(job, token, head, (Half *)(job->scratch + thread * job->thread_bytes));
 }
 
-static Span span_of(const Attention *shape, size_t position, size_t page) {
-    size_t start = page * PAGE_POSITIONS, first = kv_first_visible(&shape->cache, position);
+static size_t last_visible(const Job *job, size_t position) {
+    if (!job->shape->both_ways) return position;
+    size_t last = job->run->position + job->run->count - 1, window = job->shape->cache.window;
+    return window ? MIN(position + window - 1, last) : last;
+}
+
+static Span span_of(const Job *job, size_t position, size_t page) {
+    size_t start = page * PAGE_POSITIONS, first = kv_first_visible(&job->shape->cache, position);
     return (Span){MIN(MAX(first, start) - start, PAGE_POSITIONS),
-                  MIN(MAX(position + 1, start) - start, PAGE_POSITIONS)};
+                  MIN(MAX(last_visible(job, position) + 1, start) - start, PAGE_POSITIONS)};
 }
 
 // Adds the weighted values of some slots to the sums of some queries.
@@ -100,8 +106,8 @@ static void attend_page(const Job *job, Queries *q, size_t page, size_t next_pag
     const KvShape *shape = &job->shape->cache;
     const KvCache *cache = job->run->cache;
     size_t width = kv_value_width(shape), layer = job->shape->cache_layer;
-    Span oldest = span_of(job->shape, q->positions[0], page);
-    Span newest = span_of(job->shape, q->positions[q->count - 1], page);
+    Span oldest = span_of(job, q->positions[0], page);
+    Span newest = span_of(job, q->positions[q->count - 1], page);
     kernels->combine(&(Combine){
         .factors = q->queries,
         .factor_stride = width,
@@ -130,7 +136,7 @@ static void attend_page(const Job *job, Queries *q, size_t page, size_t next_pag
     // The slots that all queries see go through one product; each adds its own before and after.
     Span shared = {newest.begin, MAX(oldest.end, newest.begin)};
     for (size_t i = 0; i < q->count; i++) {
-        Span own = span_of(job->shape, q->positions[i], page);
+        Span own = span_of(job, q->positions[i], page);
         if (own.begin >= own.end) continue;
         float *scores = q->scores + i * PAGE_POSITIONS;
         if (keys_shifted) undo_shifts(scores, shifts->keys, own);
@@ -142,7 +148,7 @@ static void attend_page(const Job *job, Queries *q, size_t page, size_t next_pag
     add_values(job, q, values, 0, q->count, shared);
     for (size_t i = 0, same; i < q->count; i += same) {
         for (same = 1; i + same < q->count && q->positions[i + same] == q->positions[i];) same++;
-        Span own = span_of(job->shape, q->positions[i], page);
+        Span own = span_of(job, q->positions[i], page);
         add_values(job, q, values, i, same, (Span){shared.end, own.end});
     }
 }
@@ -174,7 +180,7 @@ static void attend(void *context, size_t index, unsigned thread) {
         q.softmax[i] = sinks ? (RunningSoftmax){sinks[(first + i) % job->group], 1}
                              : (RunningSoftmax){-INFINITY, 0};
     }
-    size_t last = newest / PAGE_POSITIONS;
+    size_t last = last_visible(job, newest) / PAGE_POSITIONS;
     for (size_t page = kv_first_visible(&job->shape->cache, oldest) / PAGE_POSITIONS;
          q.count && page <= last; page++)
         attend_page(job, &q, page, MIN(page + 1, last));

@@ -1,6 +1,7 @@
 // The ops that families are written in. Each works on all the rows in play.
 #pragma once
 
+#include "format/modules.h"
 #include "ops/activation.h"
 #include "ops/step.h"
 
@@ -81,6 +82,7 @@ typedef struct {
     const float *sinks; // for each head, a score that takes weight but has no value; or NULL
     size_t cache_layer; // its own, or an earlier one whose keys and values it borrows
     KvShape cache;
+    bool both_ways; // a query also sees the rest of its run, as far ahead as it sees back
 } Attention;
 
 // Moves the keys and values into the cache, which may overwrite them here, and replaces each query
@@ -102,3 +104,16 @@ size_t delta_state_values(const DeltaNet *net);
 // `decays` and `strengths` have a logit for each value head.
 void op_delta_net(Step *step, Rows out, Rows channels, Rows decays, Rows strengths,
                   const DeltaNet *net);
+
+// ---- For embedding models ----
+
+typedef struct {
+    const float *gain, *bias;
+} LayerNorm;
+
+void op_layer_norm(Step *step, Rows x, LayerNorm norm, float epsilon);
+// Adds to each row the table's row for its position times `stride`: with 0, always the first.
+void op_add_positions(Step *step, Rows x, const Matrix *table, size_t stride);
+void op_activate(Step *step, Rows x, Activation activation);
+// Leaves one row in play for each run that has any.
+void op_pool(Step *step, Rows out, Rows x, Pooling pooling);

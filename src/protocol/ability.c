@@ -5,12 +5,14 @@
 unsigned abilities_of(const char *location) {
     // flm wraps even the prompt of /v1/completions in its chat template.
     if (location_is_flm(location)) return 0;
-    return location_is_url(location) ? ABILITY_RAW_PROMPT : ~0U;
+    if (location_is_url(location)) return ABILITY_RAW_PROMPT;
+    return location_engine(location) == ENGINE_CPU ? ~0U : ~(unsigned)ABILITY_EMBEDDING;
 }
 
 unsigned abilities_needed(const Request *request) {
     switch (request->operation) {
     case OPERATION_CHECK: return 0;
+    case OPERATION_EMBED: return ABILITY_EMBEDDING;
     case OPERATION_SCORE:
     case OPERATION_LOGITS: return ABILITY_LOGITS;
     case OPERATION_GENERATE:
@@ -23,6 +25,7 @@ unsigned abilities_needed(const Request *request) {
 }
 
 const char *ability_lack(unsigned missing) {
+    if (missing & ABILITY_EMBEDDING) return "only the cpu engine gives embeddings";
     return missing & ABILITY_LOGITS       ? "it gives no log-probabilities"
            : missing & ABILITY_TOKENS     ? "it works on text, and has no token ids"
            : missing & ABILITY_CONTINUING ? "it cannot continue a reply that is begun"

@@ -9,6 +9,7 @@ typedef enum {
     ABILITY_TOKENS = 1 << 1,     // token ids and rendered templates, in or out
     ABILITY_CONTINUING = 1 << 2, // a reply that is begun
     ABILITY_RAW_PROMPT = 1 << 3, // a prompt to which no chat template is applied
+    ABILITY_EMBEDDING = 1 << 4,
 } Ability;
 
 // Both give a set of abilities.

@@ -121,6 +121,10 @@ static void wire_request(Wire *wire, Request *request) {
     wire_tokens(wire, &request->tokens);
     BELOW(wire, request->add_bos, 2);
     BELOW(wire, request->truncate, 2);
+    wire_json(wire, &request->embedding.inputs);
+    PLAIN(wire, request->embedding.dimensions);
+    BELOW(wire, request->embedding.may_be_fewer, 2);
+    BELOW(wire, request->embedding.normalize, 2);
     PLAIN(wire, request->sampling);
     PLAIN(wire, request->seed);
     PLAIN(wire, request->date);

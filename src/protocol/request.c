@@ -42,6 +42,7 @@ void request_free(Request *request) {
     json_decref(request->messages);
     json_decref(request->variables);
     json_decref(request->stop);
+    json_decref(request->embedding.inputs);
     buffer_free(&request->text);
     tokens_free(&request->tokens);
     buffer_free(&request->resume.text);

@@ -16,6 +16,7 @@ typedef enum {
     OPERATION_DECODE,   // done.text: the input's tokens as text, control tokens included
     OPERATION_RENDER,   // done.text: the messages, through the chat template
     OPERATION_CHECK,    // done.text: the self-check's measurements, as JSON
+    OPERATION_EMBED,    // done.values: a vector for each of `embedding.inputs`
     OPERATION_COUNT,
 } Operation;
 
@@ -41,6 +42,13 @@ typedef struct {
     Tokens tokens;
 } Resume;
 
+typedef struct {
+    json_t *inputs;      // an array of texts and of arrays of token ids; owned
+    uint32_t dimensions; // to which each vector is cut; 0 is all
+    bool may_be_fewer;   // than `dimensions`, if the model has no more
+    bool normalize;
+} Embedding;
+
 enum { MOST_TOP_LOGPROBS = 20, NO_TOKEN_LIMIT = -1 };
 
 typedef struct {
@@ -51,7 +59,8 @@ typedef struct {
     Buffer text;       // control tokens written in it count as such
     Tokens tokens;
     bool add_bos;  // to text, if the model wants one and the text does not start with it
-    bool truncate; // drop the oldest whole turns of `messages` that do not fit
+    bool truncate; // drop the oldest whole turns of `messages` that do not fit, or an input's end
+    Embedding embedding;
 
     Sampling sampling;
     bool has_seed;

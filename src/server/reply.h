@@ -10,6 +10,8 @@ typedef struct {
     bool stream;
     bool stream_usage; // in a chunk of its own, where the dialect leaves that to the client
     bool load_only;    // there is nothing to reply to
+    size_t vectors;    // how many embeddings it has asked for
+    bool as_base64;
 } Delivery;
 
 // What has happened since the last part: one chunk of a stream, or else the whole reply.

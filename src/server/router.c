@@ -23,10 +23,13 @@ static const Route routes[] = {
     {"GET", "/api/ps", .answer = ollama_ps},
     {"POST", "/api/chat", .answer = ollama_chat},
     {"POST", "/api/generate", .answer = ollama_generate},
+    {"POST", "/api/embed", .answer = ollama_embed},
+    {"POST", "/api/embeddings", .answer = ollama_embeddings},
     {"GET", "/v1/models", .answer = openai_models},
     {"GET", "/v1/models/", .answer = openai_model},
     {"POST", "/v1/chat/completions", .answer = openai_chat},
     {"POST", "/v1/completions", .answer = openai_completions},
+    {"POST", "/v1/embeddings", .answer = openai_embeddings},
 };
 
 static bool path_matches(const Route *route, Slice path) {

@@ -14,10 +14,21 @@ static const unsigned char catalog_text[] = {
 // Anyone can give a fine-tune its base's name, so only these owners' repositories go by their
 // names.
 static const char *const publishers[] = {
-    "amd/",           "bartowski/",      "deepseek-ai/",  "ggml-org/",
-    "HuggingFaceTB/", "microsoft/",      "NousResearch/", "lmstudio-community/",
-    "meta-llama/",    "onnx-community/", "Qwen/",         "unsloth/",
-    "google/",        "openai/",
+    "amd/",
+    "bartowski/",
+    "deepseek-ai/",
+    "ggml-org/",
+    "HuggingFaceTB/",
+    "microsoft/",
+    "NousResearch/",
+    "lmstudio-community/",
+    "meta-llama/",
+    "onnx-community/",
+    "Qwen/",
+    "unsloth/",
+    "google/",
+    "openai/",
+    "sentence-transformers/",
 };
 
 json_t *catalog_load(Error *error) {

@@ -35,7 +35,7 @@ static const HubFile *find_file(const HubFiles *files, const char *path) {
 }
 
 static const char *stored_name(const Choice *choice, const char *path) {
-    return choice->format == CHOICE_ONNX ? path + choice->folder_size : path_name(path);
+    return choice->format == CHOICE_GGUF ? path_name(path) : path + choice->folder_size;
 }
 
 const char *choice_name(const Choice *choice, size_t index) {
@@ -104,14 +104,28 @@ static bool take_shards(const HubFiles *listing, const json_t *index, Choice *ch
     return choose_take(listing, SHARD_INDEX, choice, error);
 }
 
+// sentence-transformers keeps each module in a folder such as 1_Pooling.
+static bool take_modules(const HubFiles *listing, Choice *choice, Error *error) {
+    static const char *const endings[] = {"_Pooling/config.json", "_Dense/config.json",
+                                          "_Dense/model.safetensors"};
+    for (size_t i = 0; i < listing->count; i++) {
+        const char *path = listing->items[i].path, *rest = path + strspn(path, "0123456789");
+        for (size_t j = 0; j < COUNT_OF(endings); j++)
+            if (strcmp(rest, endings[j]) == 0 && !choose_take(listing, path, choice, error))
+                return false;
+    }
+    return true;
+}
+
 static bool take_folder(const HubFiles *listing, const json_t *index, Choice *choice,
                         Error *error) {
     static const char *const companions[] = {
         "generation_config.json", "tokenizer.json",      "tokenizer_config.json",
         "added_tokens.json",      "chat_template.jinja", "special_tokens_map.json",
-        "chat_template.json",
+        "chat_template.json",     "modules.json",        "sentence_bert_config.json",
     };
-    bool ok = choose_take(listing, "config.json", choice, error);
+    bool ok =
+        choose_take(listing, "config.json", choice, error) && take_modules(listing, choice, error);
     for (size_t i = 0; ok && i < COUNT_OF(companions); i++)
         ok = !find_file(listing, companions[i]) ||
              choose_take(listing, companions[i], choice, error);

@@ -60,7 +60,8 @@ static bool finish(Tokenizer *tokenizer, Error *error) {
     flag_stops(vocabulary, info->eos);
     info->size = vocabulary->size;
     info->adds_bos &= info->bos != NO_TOKEN;
-    info->adds_space = tokenizer->normalizer.prepends || tokenizer->splitter.prefixes;
+    info->adds_space = tokenizer->normalizer.prepends || tokenizer->splitter.prefixes ||
+                       tokenizer->wordpiece.longest_word;
     info->fingerprint = vocabulary_fingerprint(vocabulary);
     return added_tokens_init(&tokenizer->added, vocabulary, NULL, error) &&
            added_tokens_init(&tokenizer->added_normalized, vocabulary, &tokenizer->normalizer,
@@ -82,6 +83,7 @@ Tokenizer *tokenizer_load(const Checkpoint *checkpoint, Error *error) {
         return NULL;
     }
     tokenizer->info.bos = tokenizer->info.eos = tokenizer->bpe.unknown = NO_TOKEN;
+    tokenizer->info.closing = NO_TOKEN;
     bool read = checkpoint->is_gguf ? tokenizer_read_gguf(tokenizer, checkpoint, error)
                                     : tokenizer_read_json(tokenizer, checkpoint, error);
     if (read && (finish(tokenizer, error) || tokenizer_blame(error, checkpoint, NULL)))

@@ -1,4 +1,5 @@
-// Text to token ids and back: byte-level BPE and SentencePiece, from GGUF or tokenizer.json.
+// Text to token ids and back: byte-level BPE, SentencePiece and WordPiece, from GGUF or
+// tokenizer.json.
 #pragma once
 
 #include "base/tokens.h"
@@ -9,6 +10,7 @@ typedef struct Tokenizer Tokenizer;
 typedef struct {
     size_t size;          // ids run from 0 to size - 1
     Token bos, eos;       // or NO_TOKEN
+    Token closing;        // that an embedding model expects after a text, or NO_TOKEN
     bool adds_bos;        // the model expects BOS before plain text
     bool adds_space;      // encoding puts a space before the text, as SentencePiece does
     uint64_t fingerprint; // equal where ids mean the same pieces, whatever the file format

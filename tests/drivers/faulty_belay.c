@@ -123,7 +123,7 @@ static Engine *load(const Checkpoint *checkpoint, const LoadOptions *options, He
     if (!faulty || !logits) abort();
     *faulty = (FaultyEngine){
         .engine = {"CPU", NULL, cpu->limits, open_sequence, close_sequence, keep, mark, run,
-                   free_engine},
+                   free_engine, cpu->notice},
         .real = cpu,
         .heartbeat = heartbeat,
         .logits = logits,

@@ -50,6 +50,16 @@ def test_only_the_needed_files_are_fetched(belay, hub, tag, wanted, others):
     assert path.name == wanted[0].split("/")[-1] if wanted[0].endswith(".gguf") else path.is_dir()
 
 
+def test_an_embedding_models_modules_keep_their_folders(belay, hub):
+    modules = ["1_Pooling/config.json", "2_Dense/config.json", "2_Dense/model.safetensors"]
+    wanted = ["config.json", "model.safetensors", "modules.json", *modules]
+    hub.repositories["o/r"] = repository(*wanted, "onnx/model.onnx", "2_Dense/pytorch_model.bin")
+    belay("pull", "o/r")
+    [folder] = belay.paths("o/r")
+    assert [(folder / path).read_text() for path in wanted] == wanted
+    assert len(hub.downloads()) == len(wanted)
+
+
 def test_the_index_decides_which_shards_are_needed(belay, hub):
     shards = ["a-1.safetensors", "a-2.safetensors"]
     files = repository("config.json", *shards) | index_of(*shards, *shards)

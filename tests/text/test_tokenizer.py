@@ -57,7 +57,7 @@ def assert_matches_rebuilt_tokenizer(load, path, family):
     assert_same_ids(load.folder(reference), reference, texts)
 
 
-@pytest.mark.parametrize("name", ["gpt-2", "phi-3"])
+@pytest.mark.parametrize("name", ["gpt-2", "phi-3", "bert-bge"])
 def test_published_vectors(load, test_data, name):
     assert_vectors_pass(load, test_data / f"llama.cpp/vocab/ggml-vocab-{name}.gguf")
 

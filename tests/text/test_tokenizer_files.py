@@ -102,7 +102,7 @@ def test_gguf_that_does_not_mark_its_special_tokens(load):
     ("changes", "code", "cause"),
     [
         ({"model": None}, "damaged_file", "has no tokenizer"),
-        ({"model": "bert"}, "unsupported", "'bert'"),
+        ({"model": "t5"}, "unsupported", "'t5'"),
         ({"pre": "new\nrule"}, "unsupported", "'new rule'"),
         ({"tokens": None}, "damaged_file", "tokens is missing"),
         ({"tokens": [1, 2]}, "damaged_file", "no list of strings"),
@@ -153,7 +153,7 @@ def edited(content, path, value):
         (["normalizer"], {"type": "Precompiled"}, "'Precompiled' is not supported"),
         (["normalizer"], {"type": "Prepend"}, "lacks its 'prepend'"),
         (["normalizer"], {"type": "Sequence", "normalizers": [{"type": "NFC"}] * 99}, "too many"),
-        (["pre_tokenizer"], {"type": "BertPreTokenizer"}, "'BertPreTokenizer' is not supported"),
+        (["pre_tokenizer"], {"type": "UnicodeScripts"}, "'UnicodeScripts' is not supported"),
         (["pre_tokenizer"], {"type": "Sequence", "pretokenizers": [split("a")] * 99}, "too many"),
         (["pre_tokenizer"], {"type": "Metaspace", "replacement": "_"}, "replacement '_'"),
         (["pre_tokenizer"], split("a", behavior="Odd"), "'Odd' is not supported"),

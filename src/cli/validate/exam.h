@@ -23,6 +23,7 @@ typedef struct {
 
     // These are known once it has loaded.
     char device[32];
+    bool embeds;
     uint32_t context_length; // 0 if a vendor does not say
     Tokens passage;          // the built-in text
 
@@ -60,6 +61,11 @@ const char *agreement_of(const Exam *exam);
 bool check_chat_load(Exam *exam, Trial *trial);
 void check_chat_decode(Exam *exam, Trial *trial);
 void check_chat_lengths(Exam *exam, Trial *trial, uint64_t deadline);
+
+// vectors.c
+// Embeds the passage's first tokens, as one text for each of `lengths`.
+bool embed_lengths(const Exam *exam, Trial *trial, const size_t *lengths, size_t count);
+void check_vector_lengths(Exam *exam, Trial *trial, uint64_t deadline);
 
 // lengths.c
 // Starts on no boundary that would take it past the deadline, which is in uv_hrtime's time.

@@ -43,6 +43,11 @@ static void run_checks(const Plan *plan, Exam *exam, Trial *trial, uint64_t dead
     check_files(exam, trial, plan->home, arguments->words[0]);
     if (!check_load(exam, trial)) return;
     check_self_if_wanted(plan, exam, trial);
+    if (exam->embeds) {
+        check_vector_lengths(exam, trial, deadline);
+        if (plan->count > 1) exam_add(exam, "compare", RESULT_SKIP, "it gives no logits");
+        return;
+    }
     check_decode(exam, trial);
     if (plan->count > 1) collect_logits(exam, trial);
     check_lengths(exam, trial, flags_load_options(arguments).chunk_length, deadline);

@@ -42,7 +42,12 @@ bool check_load(Exam *exam, Trial *trial) {
     bool ok = encode_passage(exam, trial);
     uint64_t load_ns = trial->outcome.usage.load_ns;
     // A reply of no tokens costs nothing, and tells the context length.
-    if (!ok || !generate(trial, &exam->passage, MIN(exam->passage.count, 1), 0)) {
+    if (ok && !generate(trial, &exam->passage, MIN(exam->passage.count, 1), 0)) {
+        exam->embeds = exam->engine == ENGINE_CPU && exam->passage.count && !trial->outcome.fault &&
+                       strstr(trial->outcome.error.message, "embedding model");
+        ok = exam->embeds && embed_lengths(exam, trial, NULL, 0);
+    }
+    if (!ok) {
         exam_add_failure(exam, "load", &trial->outcome, "");
         return false;
     }

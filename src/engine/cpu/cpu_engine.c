@@ -50,6 +50,7 @@ static bool is_within_limits(const EngineLimits *limits, const Batch *batch) {
             return false;
         for (size_t i = 0; i < run->count; i++)
             if ((size_t)run->tokens[i] >= limits->vocabulary) return false;
+        if (limits->whole_texts && (run->sequence->cache.length || run->outputs != 1)) return false;
         tokens += run->count;
         outputs += run->outputs;
     }
@@ -59,12 +60,13 @@ static bool is_within_limits(const EngineLimits *limits, const Batch *batch) {
 
 // Returns the logits.
 static const float *forward(const CpuEngine *cpu, Step *step, size_t outputs) {
-    size_t vocabulary = cpu->engine.limits.vocabulary;
+    const EngineLimits *limits = &cpu->engine.limits;
+    size_t width = limits->vector_width ? limits->vector_width : limits->vocabulary;
     step->kernels = cpu->kernels;
     step->pool = cpu->pool;
     step->scratch = cpu->scratch;
     step->layer = -1;
-    Rows logits = {step_alloc(step, outputs * vocabulary * sizeof(float)), vocabulary, vocabulary};
+    Rows logits = {step_alloc(step, outputs * width * sizeof(float)), width, width};
     network_forward(&cpu->network, step, logits);
     return logits.data;
 }
@@ -81,6 +83,8 @@ static bool run_batch(Engine *engine, Batch *batch, Error *error) {
         ok = sequence_begin(&batch->runs[begun], &step, error);
         outputs += batch->runs[begun].outputs;
     }
+    for (size_t i = 0; engine->limits.whole_texts && i < step.run_count; i++)
+        runs[i].outputs = runs[i].count;
     if (ok) batch->logits = forward((CpuEngine *)engine, &step, outputs);
     RunOutcome outcome = !ok ? RUN_NOT_BEGUN : step.cancelled ? RUN_BROKEN_OFF : RUN_DONE;
     for (size_t i = 0; i < begun; i++) sequence_end(&batch->runs[i], outcome);
@@ -114,7 +118,12 @@ static bool prepare(CpuEngine *cpu, const LoadOptions *options, Error *error) {
         .batch_tokens = MIN(chunk, LARGEST_CHUNK),
         .batch_outputs = MIN(chunk, MOST_OUTPUTS),
         .batch_runs = MIN(chunk, MOST_RUNS),
+        .vector_width = network->vector_width,
+        .whole_texts = network_needs_whole_texts(network),
     };
+    if (limits->whole_texts)
+        limits->batch_tokens = MAX(limits->batch_tokens, limits->context_length);
+    cpu->engine.notice = network->notice;
     Step dry = {.rows = limits->batch_tokens};
     forward(cpu, &dry, limits->batch_outputs);
     cpu->scratch_bytes = dry.scratch_peak;

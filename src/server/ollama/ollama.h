@@ -7,6 +7,8 @@ extern const Dialect ollama_dialect;
 
 void ollama_chat(const Exchange *exchange);
 void ollama_generate(const Exchange *exchange);
+void ollama_embed(const Exchange *exchange);
+void ollama_embeddings(const Exchange *exchange);
 
 void ollama_root(const Exchange *exchange);
 void ollama_version(const Exchange *exchange);

@@ -7,6 +7,7 @@ extern const Dialect openai_dialect;
 
 void openai_chat(const Exchange *exchange);
 void openai_completions(const Exchange *exchange);
+void openai_embeddings(const Exchange *exchange);
 
 void openai_models(const Exchange *exchange);
 void openai_model(const Exchange *exchange);

@@ -13,14 +13,21 @@ typedef struct {
 // `at_start` says that nothing of the whole text comes before this passage.
 typedef bool EncodeFunction(Encoder *encoder, Passage passage, bool at_start, Error *error);
 
+static bool encode_word(Encoder *encoder, Slice word) {
+    const Tokenizer *tokenizer = encoder->tokenizer;
+    const Vocabulary *vocabulary = &tokenizer->vocabulary;
+    return tokenizer->wordpiece.longest_word
+               ? wordpiece_encode(&tokenizer->wordpiece, vocabulary, word, &encoder->bpe.word,
+                                  encoder->out)
+               : bpe_encode(&tokenizer->bpe, vocabulary, word, &encoder->bpe, encoder->out);
+}
+
 static bool encode_words(Encoder *encoder, Passage passage, bool at_start, Error *error) {
     const Tokenizer *tokenizer = encoder->tokenizer;
     const Words *words = splitter_apply(&tokenizer->splitter, passage.text, at_start,
                                         encoder->continues, encoder->words, error);
     for (size_t i = 0; words && i < words_count(words); i++)
-        if (!bpe_encode(&tokenizer->bpe, &tokenizer->vocabulary, words_at(words, i), &encoder->bpe,
-                        encoder->out))
-            return FAIL_MEMORY(error);
+        if (!encode_word(encoder, words_at(words, i))) return FAIL_MEMORY(error);
     return words;
 }
 

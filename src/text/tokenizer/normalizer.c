@@ -1,5 +1,9 @@
 #include "text/tokenizer/normalizer.h"
 
+#include <utf8proc.h>
+
+#include "base/utf8.h"
+
 static NormalizerStep *add_step(Normalizer *normalizer, NormalizerStep step, Slice content,
                                 Error *error) {
     if (normalizer->count == COUNT_OF(normalizer->steps)) {
@@ -33,6 +37,17 @@ bool normalizer_add_replace(Normalizer *normalizer, Slice pattern, bool is_regex
     return step && step->pattern;
 }
 
+bool normalizer_add_spacing(Normalizer *normalizer, const char *regex, Error *error) {
+    if (!normalizer_add_replace(normalizer, slice_of(regex), true, slice_of(" "), error))
+        return false;
+    normalizer->steps[normalizer->count - 1].kind = NORMALIZE_SURROUND;
+    return true;
+}
+
+bool normalizer_add_lowercase(Normalizer *normalizer, Error *error) {
+    return add_step(normalizer, (NormalizerStep){.kind = NORMALIZE_LOWERCASE}, (Slice){0}, error);
+}
+
 void normalizer_free(Normalizer *normalizer) {
     for (size_t i = 0; i < normalizer->count; i++) {
         pattern_free(normalizer->steps[i].pattern);
@@ -50,11 +65,25 @@ static bool replace(const NormalizerStep *step, Passage passage, MarkedText *out
     size_t copied = 0;
     for (; pattern_next(step->pattern, &search, error); copied = search.end) {
         passage_append(out, passage_part(passage, copied, search.start));
-        append_content(step, passage_is_marked(passage_part(passage, search.start, search.end)),
-                       out);
+        Passage match = passage_part(passage, search.start, search.end);
+        append_content(step, passage_is_marked(match), out);
+        if (step->kind != NORMALIZE_SURROUND) continue;
+        passage_append(out, match);
+        append_content(step, passage_is_marked(match), out);
     }
     passage_append(out, passage_part(passage, copied, passage.text.size));
     return !search.failed;
+}
+
+static void lowercase(Passage passage, MarkedText *out) {
+    enum { DOTTED_CAPITAL_I = 0x130, DOT_ABOVE = 0x307 };
+    for (size_t at = 0, end; at < passage.text.size; at = end) {
+        int32_t code;
+        end = at + utf8_decode(slice_from(passage.text, at), &code);
+        utf8_append(&out->text, utf8proc_tolower(code));
+        if (code == DOTTED_CAPITAL_I) utf8_append(&out->text, DOT_ABOVE);
+        passage_mark_rest(out, passage_is_marked(passage_part(passage, at, end)));
+    }
 }
 
 bool normalizer_apply(const Normalizer *normalizer, Passage *passage, bool continues,
@@ -70,6 +99,8 @@ bool normalizer_apply(const Normalizer *normalizer, Passage *passage, bool conti
             if (!continues) append_content(step, false, out);
             passage_append(out, *passage);
             break;
+        case NORMALIZE_LOWERCASE: lowercase(*passage, out); break;
+        case NORMALIZE_SURROUND:
         case NORMALIZE_REPLACE:
             if (!replace(step, *passage, out, error)) return false;
             break;

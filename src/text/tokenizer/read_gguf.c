@@ -199,6 +199,36 @@ static bool read_sentencepiece(Tokenizer *tokenizer, const Gguf *gguf, Error *er
            splitter_add(&tokenizer->splitter, (SplitterStep){.kind = STEP_MARK_SPACES}, error);
 }
 
+// Few files say whether the model is cased, but its vocabulary shows it.
+static bool read_wordpiece(Tokenizer *tokenizer, const Gguf *gguf, Error *error) {
+    const Vocabulary *vocabulary = &tokenizer->vocabulary;
+    TokenizerInfo *info = &tokenizer->info;
+    Token *unknown = &tokenizer->wordpiece.unknown;
+    tokenizer->wordpiece = (WordPiece){USUAL_LONGEST_WORD, tokenizer_find(tokenizer, "[UNK]")};
+    info->bos = tokenizer_find(tokenizer, "[CLS]");
+    info->closing = tokenizer_find(tokenizer, "[SEP]");
+    info->adds_bos = true;
+    bool is_uncased = tokenizer_find(tokenizer, SPACE_MARK "A") == NO_TOKEN;
+    bool lowercases = gguf_number(gguf, KEY("normalizer.lowercase"), is_uncased) != 0;
+    bool strips = gguf_number(gguf, KEY("normalizer.strip_accents"), lowercases) != 0;
+    return read_id(vocabulary, gguf, KEY("unknown_token_id"), unknown, error) &&
+           check_id(vocabulary, KEY("unknown_token_id"), *unknown, error) &&
+           (info->bos != NO_TOKEN ||
+            read_id(vocabulary, gguf, KEY("bos_token_id"), &info->bos, error)) &&
+           read_id(vocabulary, gguf, KEY("seperator_token_id"), &info->closing, error) &&
+           wordpiece_add_normalizer(&tokenizer->normalizer,
+                                    (BertNormalizer){true, true, strips, lowercases}, error) &&
+           wordpiece_add_splitter(&tokenizer->splitter, error);
+}
+
+// Qwen3-Embedding was trained to end on <|endoftext|>, which its early files do not say.
+static Token find_closing(const Tokenizer *tokenizer, const Gguf *gguf) {
+    if (gguf_number(gguf, "qwen3.pooling_type", POOLING_NONE) == POOLING_LAST &&
+        tokenizer_find(tokenizer, "<|endoftext|>") != NO_TOKEN)
+        return tokenizer_find(tokenizer, "<|endoftext|>");
+    return gguf_number(gguf, KEY("add_eos_token"), 0) != 0 ? tokenizer->info.eos : NO_TOKEN;
+}
+
 static bool read_stops(Vocabulary *vocabulary, const Gguf *gguf, Error *error) {
     static const char *const keys[] = {KEY("eot_token_id"), KEY("eom_token_id"),
                                        KEY("eos_token_ids")};
@@ -250,6 +280,8 @@ static bool read_metadata(Tokenizer *tokenizer, const Gguf *gguf, Error *error) 
     Slice model = gguf_string(gguf, KEY("model"));
     if (!model.data)
         return FAIL(error, ERROR_DAMAGED, "has no tokenizer: " KEY("model") " is missing");
+    if (slice_is(model, "bert"))
+        return read_tokens(vocabulary, gguf, error) && read_wordpiece(tokenizer, gguf, error);
     bool byte_level = slice_is(model, "gpt2");
     if (!byte_level && !slice_is(model, "llama") && !is_gemma4(gguf))
         return FAIL(error, ERROR_UNSUPPORTED, "the tokenizer model '%.*s' is not supported",
@@ -261,9 +293,11 @@ static bool read_metadata(Tokenizer *tokenizer, const Gguf *gguf, Error *error) 
     // Early conversions of Gemma 4 ask for no BOS, without which it writes nonsense.
     info->adds_bos =
         is_gemma4(gguf) || gguf_number(gguf, KEY("add_bos_token"), info->adds_bos) != 0;
-    return read_id(vocabulary, gguf, KEY("bos_token_id"), &info->bos, error) &&
-           read_id(vocabulary, gguf, KEY("eos_token_id"), &info->eos, error) &&
-           read_stops(vocabulary, gguf, error);
+    if (!read_id(vocabulary, gguf, KEY("bos_token_id"), &info->bos, error) ||
+        !read_id(vocabulary, gguf, KEY("eos_token_id"), &info->eos, error))
+        return false;
+    info->closing = find_closing(tokenizer, gguf);
+    return read_stops(vocabulary, gguf, error);
 }
 
 bool tokenizer_read_gguf(Tokenizer *tokenizer, const Checkpoint *checkpoint, Error *error) {

@@ -16,9 +16,18 @@ static bool is_set(const json_t *object, const char *key) {
     return json_is_true(json_member(object, key));
 }
 
+// What marks a WordPiece token that continues a word. The data is NULL for any other model.
+static Slice wordpiece_prefix(const json_t *model) {
+    Slice type = json_slice(json_member(model, "type"));
+    bool is_wordpiece = type.data ? slice_is(type, "WordPiece")
+                                  : json_member(model, "max_input_chars_per_word") != NULL;
+    return is_wordpiece ? json_slice(json_member(model, "continuing_subword_prefix")) : (Slice){0};
+}
+
 static bool check_model(const json_t *model, Error *error) {
     static const char *const affixes[] = {"continuing_subword_prefix", "end_of_word_suffix"};
     Slice type = json_slice(json_member(model, "type"));
+    if (wordpiece_prefix(model).size) return true;
     if (!type.data && json_member(model, "max_input_chars_per_word")) type = slice_of("WordPiece");
     if (type.data && !slice_is(type, "BPE"))
         return FAIL(error, ERROR_UNSUPPORTED, "the tokenizer model '%.*s' is not supported",
@@ -100,15 +109,18 @@ static bool set_added(Vocabulary *vocabulary, Token id, const json_t *token, Err
 }
 
 // The ids have been checked. As in transformers, the config's added tokens have the last word.
-static bool set_tokens(Vocabulary *vocabulary, json_t *vocab, const json_t *added, json_t *decoder,
-                       Error *error) {
+static bool set_tokens(Vocabulary *vocabulary, const json_t *model, const json_t *added,
+                       json_t *decoder, Error *error) {
     const char *key;
-    json_t *value;
+    json_t *value, *vocab = json_member(model, "vocab");
+    Slice prefix = wordpiece_prefix(model);
     json_object_foreach(vocab, key, value) {
         Token id = (Token)json_integer_value(value);
         if (vocabulary->entries[id].flags)
             return FAIL(error, ERROR_DAMAGED, "two tokens have the id %d", id);
-        if (!vocabulary_set(vocabulary, id, slice_of(key), TOKEN_MERGEABLE, error)) return false;
+        if (prefix.size ? !wordpiece_set(vocabulary, id, slice_of(key), prefix, error)
+                        : !vocabulary_set(vocabulary, id, slice_of(key), TOKEN_MERGEABLE, error))
+            return false;
     }
     size_t i;
     json_array_foreach(added, i, value) {
@@ -160,6 +172,18 @@ static bool read_bpe(Tokenizer *tokenizer, const json_t *model, Error *error) {
     return read;
 }
 
+static bool read_wordpiece(Tokenizer *tokenizer, const json_t *model, Error *error) {
+    enum { MOST_CHARACTERS = 1000 }; // the search takes time by the cube of a word's length
+    const char *unknown = json_string_value(json_member(model, "unk_token"));
+    const json_t *id = unknown ? json_member(json_member(model, "vocab"), unknown) : NULL;
+    double longest = json_number_value(json_member(model, "max_input_chars_per_word"));
+    tokenizer->wordpiece =
+        (WordPiece){longest >= 1 ? (size_t)MIN(longest, MOST_CHARACTERS) : USUAL_LONGEST_WORD,
+                    id_of(id, tokenizer->vocabulary.size)};
+    return tokenizer->wordpiece.unknown != NO_TOKEN ||
+           FAIL(error, ERROR_DAMAGED, "model.unk_token is not in the vocabulary");
+}
+
 // The token that the tokenizer's files name, or else the first that the model's files do.
 static Token find_special(const Vocabulary *vocabulary, const Files *files, const char *name_key,
                           const char *id_key) {
@@ -186,12 +210,28 @@ static void flag_stops(Vocabulary *vocabulary, const json_t *config) {
     }
 }
 
+static Token closing_of_template(const json_t *processor, size_t size) {
+    const json_t *single = json_member(processor, "single");
+    const json_t *last = json_array_get(single, json_array_size(single) - 1);
+    const char *name = json_string_value(json_member(json_member(last, "SpecialToken"), "id"));
+    const json_t *token = name ? json_member(json_member(processor, "special_tokens"), name) : NULL;
+    return id_of(json_array_get(json_member(token, "ids"), 0), size);
+}
+
 // A template in the post-processor decides whether BOS is added, and which token that is.
 static bool read_post_processor(Tokenizer *tokenizer, const json_t *processor, Error *error) {
     const json_t *steps = json_member(processor, "processors");
     for (size_t i = 0; i < json_array_size(steps); i++)
         if (!read_post_processor(tokenizer, json_array_get(steps, i), error)) return false;
-    if (!slice_is(json_slice(json_member(processor, "type")), "TemplateProcessing")) return true;
+    Slice type = json_slice(json_member(processor, "type"));
+    size_t size = tokenizer->vocabulary.size;
+    if (slice_is(type, "BertProcessing")) {
+        tokenizer->info.adds_bos = true;
+        tokenizer->info.bos = id_of(json_array_get(json_member(processor, "cls"), 1), size);
+        tokenizer->info.closing = id_of(json_array_get(json_member(processor, "sep"), 1), size);
+    }
+    if (!slice_is(type, "TemplateProcessing")) return true;
+    tokenizer->info.closing = closing_of_template(processor, size);
     const json_t *first = json_array_get(json_member(processor, "single"), 0);
     const char *name = json_string_value(json_member(json_member(first, "SpecialToken"), "id"));
     tokenizer->info.adds_bos = name;
@@ -209,6 +249,7 @@ static bool read_special_tokens(Tokenizer *tokenizer, const Files *files, Error 
     tokenizer->info.bos = find_special(vocabulary, files, "bos_token", "bos_token_id");
     tokenizer->info.eos = find_special(vocabulary, files, "eos_token", "eos_token_id");
     tokenizer->info.adds_bos = is_set(files->config, "add_bos_token");
+    if (is_set(files->config, "add_eos_token")) tokenizer->info.closing = tokenizer->info.eos;
     flag_stops(vocabulary, files->generation);
     flag_stops(vocabulary, files->model_config);
     flag_stops(vocabulary, json_member(files->model_config, "text_config"));
@@ -228,8 +269,9 @@ static bool read_files(Tokenizer *tokenizer, const Checkpoint *checkpoint, const
     bool read =
         check_model(model, error) && measure(vocab, added, &size, error) &&
         vocabulary_init(vocabulary, size, error) &&
-        set_tokens(vocabulary, vocab, added, decoder, error) &&
-        vocabulary_index(vocabulary, error) && read_bpe(tokenizer, model, error) &&
+        set_tokens(vocabulary, model, added, decoder, error) &&
+        vocabulary_index(vocabulary, error) &&
+        (wordpiece_prefix(model).size ? read_wordpiece : read_bpe)(tokenizer, model, error) &&
         normalizer_read_json(&tokenizer->normalizer, json_member(root, "normalizer"), error) &&
         splitter_read_json(&tokenizer->splitter, json_member(root, "pre_tokenizer"), error) &&
         read_special_tokens(tokenizer, files, error);

@@ -44,6 +44,14 @@ bool normalizer_read_json(Normalizer *normalizer, const json_t *json, Error *err
     for (size_t i = 0; i < COUNT_OF(forms); i++)
         if (slice_is(type, forms[i].name))
             return normalizer_add_form(normalizer, forms[i].form, error);
+    if (slice_is(type, "Lowercase")) return normalizer_add_lowercase(normalizer, error);
+    if (slice_is(type, "BertNormalizer")) {
+        bool lowercases = flag(json, "lowercase", true);
+        BertNormalizer bert = {flag(json, "clean_text", true),
+                               flag(json, "handle_chinese_chars", true),
+                               flag(json, "strip_accents", lowercases), lowercases};
+        return wordpiece_add_normalizer(normalizer, bert, error);
+    }
     if (slice_is(type, "Prepend"))
         return read_string(json, "prepend", &content, error) &&
                normalizer_add_prepend(normalizer, content, error);
@@ -128,6 +136,7 @@ bool splitter_read_json(Splitter *splitter, const json_t *json, Error *error) {
     if (slice_is(type, "Punctuation")) return read_punctuation(splitter, json, error);
     if (slice_is(type, "ByteLevel")) return read_byte_level(splitter, json, error);
     if (slice_is(type, "Metaspace")) return read_metaspace(splitter, json, error);
+    if (slice_is(type, "BertPreTokenizer")) return wordpiece_add_splitter(splitter, error);
     if (slice_is(type, "WhitespaceSplit"))
         return splitter_add_regex(splitter, "\\s+", SPLIT_REMOVED, error);
     if (!slice_is(type, "Sequence")) return refuse(error, "pre-tokenizer", type);

@@ -7,6 +7,7 @@
 #include "text/tokenizer/added_tokens.h"
 #include "text/tokenizer/bpe.h"
 #include "text/tokenizer/splitter.h"
+#include "text/tokenizer/wordpiece.h"
 
 struct Tokenizer {
     TokenizerInfo info;
@@ -15,6 +16,7 @@ struct Tokenizer {
     Normalizer normalizer;
     Splitter splitter;
     Bpe bpe;
+    WordPiece wordpiece; // in place of BPE, unless it is zeroed
 };
 
 // A reader fills in the indexed vocabulary with the stop tokens that its files name, the
