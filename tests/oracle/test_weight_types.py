@@ -47,8 +47,13 @@ def test_rows_decode_exactly(gap_from_twin, name):
 
 @pytest.mark.parametrize("name", TYPES)
 def test_products_differ_only_by_the_rounding_of_activations(gap_from_twin, name):
-    # Activations in 8 bits are off by up to 1%, on logits that spread by 2.5. With half of the
-    # matrices at a time, that happens at most three times in a row: a standard deviation of 0.04.
+    # Activations in 8 bits are off by about 0.7%, five times in a row, on logits that spread by
+    # 2.5: a standard deviation of 0.04.
     tolerance = 0.2 if name in SCALE_POSITIONS else 1e-3
-    assert gap_from_twin(name, lambda key: "ffn" in key) < tolerance
-    assert gap_from_twin(name, lambda key: "ffn" not in key and key != EMBEDDING) < tolerance
+    if name in ("Q2_K", "Q3_K", "IQ4_XS"):
+        # These reach 0.23 to 0.27 in all matrices at once. tests/kernels checks their products
+        # without that rounding.
+        assert gap_from_twin(name, lambda key: "ffn" in key) < tolerance
+        assert gap_from_twin(name, lambda key: "ffn" not in key and key != EMBEDDING) < tolerance
+    else:
+        assert gap_from_twin(name, lambda key: key != EMBEDDING) < tolerance
