@@ -24,6 +24,7 @@ INLINE void multiply_tile(WeightType type, const Matmul *task, size_t first, siz
                           int rows, size_t token, int tokens) {
     const size_t value_bytes = type == TYPE_F32 ? 4 : 2, columns = task->columns;
     const size_t whole = columns / 8 * 8;
+    const int vectors = rows / OCTETS;
     const uint8_t *weights[STREAMS];
     const float *x[TILE_TOKENS];
     Floats sums[STREAMS / OCTETS][TILE_TOKENS];
@@ -46,7 +47,7 @@ INLINE void multiply_tile(WeightType type, const Matmul *task, size_t first, siz
         UNROLL
         for (int t = 0; t < tokens; t++) inputs[t] = repeat_octet(x[t] + k);
         UNROLL
-        for (int v = 0; v < rows / OCTETS; v++) {
+        for (int v = 0; v < vectors; v++) {
             Floats w = load_octets(type, weights + v * OCTETS, k);
             UNROLL
             for (int t = 0; t < tokens; t++) {
