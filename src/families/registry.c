@@ -1,16 +1,15 @@
 #include "families/choices.h"
 #include "families/family.h"
 
-#define FOR_EACH_FAMILY(X)                                                                       \
-    X(llama)                                                                                     \
-    X(qwen2)                                                                                     \
-    X(qwen3) X(qwen3_moe) X(qwen35) X(qwen35_moe) X(phi3) X(gpt_oss) X(gemma3) X(gemma4) X(bert) \
-        X(gemma_embedding)
+extern const Family llama_family, qwen2_family, qwen3_family, qwen3_moe_family, qwen35_family,
+    qwen35_moe_family, phi3_family, gpt_oss_family, gemma3_family, gemma4_family, bert_family,
+    gemma_embedding_family;
 
-#define DECLARE(name) extern const Family name##_family;
-#define LIST(name) &name##_family,
-FOR_EACH_FAMILY(DECLARE)
-static const Family *const families[] = {FOR_EACH_FAMILY(LIST)};
+static const Family *const families[] = {
+    &llama_family,  &qwen2_family,      &qwen3_family, &qwen3_moe_family,
+    &qwen35_family, &qwen35_moe_family, &phi3_family,  &gpt_oss_family,
+    &gemma3_family, &gemma4_family,     &bert_family,  &gemma_embedding_family,
+};
 
 const Family *family_find(const Checkpoint *checkpoint, Error *error) {
     Slice architecture = checkpoint_architecture(checkpoint);

@@ -107,7 +107,7 @@ static Engine *load(const Checkpoint *checkpoint, const LoadOptions *options, He
     if (!reciter || !logits) abort();
     *reciter = (Reciter){
         .engine = {.device = "CPU",
-                   .limits = {vocabulary, CONTEXT, CONTEXT, BATCH, BATCH, 1},
+                   .limits = {vocabulary, CONTEXT, CONTEXT, BATCH, BATCH, .batch_runs = 1},
                    .open = open_sequence,
                    .close = close_sequence,
                    .keep = keep,

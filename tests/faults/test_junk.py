@@ -24,7 +24,7 @@ def scripted(rig):
     numbers = count(1)
 
     def write(style="smollm", split=smallest_tokens, fault=None, step=None):
-        folder = rig.folder / f"v{next(numbers)}"
+        folder = rig.folder / f"w{next(numbers)}"
         return write_scripted(folder, style, split(style, TEXT), fault, step)
 
     return write
@@ -44,7 +44,7 @@ def text_before(step):
 def test_only_sound_tokens_come_before_the_error(rig, scripted, fault):
     rig.install(scripted(fault=fault, step=STEP))
     server = rig.serve(*UNCHECKED)
-    named = [CAUSES[fault], "variant 1 (v1)", f"decode at step {STEP}", f"belay validate {MODEL}"]
+    named = [CAUSES[fault], "variant 1 (w1)", f"decode at step {STEP}", f"belay validate {MODEL}"]
     for route in ROUTES:
         for stream in (True, False):
             reply = say(server, route, stream=stream)
@@ -83,7 +83,7 @@ def test_sound_variant_gives_the_whole_reply(rig, scripted, fault, style):
             assert served_by(reply) == [(1, STEP), (2, reply.counts[1] - STEP)]
     result = rig.belay("run", MODEL, "Go on", *UNCHECKED)
     assert result.stdout == TEXT + "\n"
-    assert CAUSES[fault] in result.stderr and "continuing on variant 2 (v1)" in result.stderr
+    assert CAUSES[fault] in result.stderr and "continuing on variant 2 (w1)" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_variant_that_cannot_take_the_request_is_skipped(rig, scripted, file, ch
     (skipped,) = reply.last["belay"]["skipped"]
     assert reply.text == TEXT and not faults_of(reply) and reason in skipped["reason"]
     assert variants_of(server)[0]["state"] == "ready"
-    assert "variant 1 (v1) cannot serve this" in server.log() and "Go on" not in server.log()
+    assert "variant 1 (w1) cannot serve this" in server.log() and "Go on" not in server.log()
 
 
 def cut_short(folder):
@@ -178,7 +178,7 @@ def test_faulty_variant_rests_and_the_reply_says_so(rig, scripted):
     assert say(server).last["belay"]["skipped"] == []
     reply = say(server)
     (skipped,) = reply.last["belay"]["skipped"]
-    assert (skipped["variant"], skipped["name"]) == (1, "v1") and "flat" in skipped["reason"]
+    assert (skipped["variant"], skipped["name"]) == (1, "w1") and "flat" in skipped["reason"]
     assert reply.text == TEXT and not faults_of(reply) and served_by(reply)[0][0] == 2
     resting, serving = variants_of(server)
     assert (resting["state"], resting["faults"], serving["state"]) == ("resting", 1, "ready")

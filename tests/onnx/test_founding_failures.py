@@ -11,7 +11,7 @@ import pytest
 from tokenizers import Tokenizer
 
 from support import tiny_vocabulary
-from support.program import DRIVER_BUILD, built
+from support.program import BUILD, built
 from support.providers import ask_for, crashing_provider
 from support.rig import MODEL, UNCHECKED, attempt, faults_of, served_by
 from support.tiny import weights, write_folder
@@ -19,7 +19,7 @@ from support.tiny_onnx import TINY, Oracle, ort_library, write_onnx
 
 QUESTION = "Why is the sky blue?"
 STEPS = 12
-STAND_INS = DRIVER_BUILD / "tests" / "stand_ins"
+STAND_INS = BUILD / "tests" / "stand_ins"
 either_way = pytest.mark.parametrize("stream", [True, False], ids=["streamed", "whole"])
 
 

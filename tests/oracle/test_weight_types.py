@@ -13,6 +13,8 @@ from support.tiny import tiny_model
 from support.tiny_gguf import EMBEDDING, Type, gguf_weights, write_gguf
 
 MODEL = tiny_model("llama", hidden=512, heads=4, kv_heads=2, ffn=768, layers=1, dtype="F32")
+IN_LAYER = ["attn_output", "ffn_down", "ffn_gate", "ffn_up", "attn_q", "attn_k", "attn_v"]
+MATRICES = [EMBEDDING, *(f"blk.0.{name}.weight" for name in IN_LAYER), "output.weight"]
 PROMPTS = [np.random.RandomState(n).randint(370, size=n).tolist() for n in (1, 2, 5, 19, 70)]
 
 
@@ -26,9 +28,7 @@ def gap_from_twin(belay, serve, tmp_path):
     def measure(name, is_chosen):
         random, tensors = np.random.RandomState(1), gguf_weights(MODEL)
         blocks = {
-            key: random_blocks(values, name, random)
-            for key, values in tensors.items()
-            if is_chosen(key) and values.ndim == 2
+            key: random_blocks(tensors[key], name, random) for key in MATRICES if is_chosen(key)
         }
         packed = {key: (data, Type[name]) for key, data in blocks.items()}
         plain = {key: gguf.dequantize(data, Type[name]) for key, data in blocks.items()}
