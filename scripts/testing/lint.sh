@@ -11,8 +11,9 @@ compiled_in() {
 }
 
 # Reads the names of files. The arguments are clang-tidy's.
+# One file to a process: in later ones, version 14 takes every va_list as uninitialized.
 tidy() {
-    xargs -r -d '\n' -n 4 -P "$jobs" clang-tidy --quiet "$@" 2>&1 |
+    xargs -r -d '\n' -n 1 -P "$jobs" clang-tidy --quiet "$@" 2>&1 |
         sed '/^[0-9]* warnings\{0,1\} generated\.$/d'
 }
 
