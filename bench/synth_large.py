@@ -220,7 +220,10 @@ def write(shape: Shape, path: str) -> None:
     writer = gguf.GGUFWriter(path, shape.architecture)
     settings = {f"{shape.architecture}.{key}": value for key, value in shape.settings.items()}
     for key, value in (settings | tokenizer(shape.vocabulary, "qwen2")).items():
-        writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
+        if type(value) is int:
+            writer.add_uint32(key, value)  # llama.cpp takes no other kind
+        else:
+            writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
     width, layers = shape.settings["embedding_length"], shape.settings["block_count"]
     assert isinstance(width, int) and isinstance(layers, int)
     tensors = [*shape.outer, *norms(width, "output_norm")]
