@@ -10,7 +10,11 @@
 #define INLINE static inline __attribute__((always_inline))
 #endif
 #define NOINLINE static __attribute__((noinline))
+#ifdef __clang__ // given a number, clang 14 unrolls before inlining has made the count constant
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 // NOLINTBEGIN(bugprone-macro-parentheses): `t` is a name to declare
 #define FOR_EACH_TOKEN(t, count) \
     UNROLL                       \
