@@ -121,6 +121,12 @@ def quantized_loop(loop: Loop, name: str, use: str) -> InnerLoop:
     return InnerLoop(f"{name}, {use}", code, work, accesses)
 
 
+def steered_loop(loop: Loop, name: str) -> InnerLoop:
+    """A trip is one token's 32 columns, in AVX2's tile for weights that fill a byte."""
+    work = count(BYTE_PRODUCTS, loop.code)
+    return InnerLoop(f"{name}, prefill", loop.code, work, loop.stack_accesses)
+
+
 def float_loop(loop: Loop, function: str) -> InnerLoop:
     """One function serves every type, so the loop's own code tells which it is for."""
     text = "\n".join(loop.code)
@@ -134,12 +140,15 @@ def float_loop(loop: Loop, function: str) -> InnerLoop:
 
 def inner_loops(function: str, code: dict[int, str]) -> Iterator[InnerLoop]:
     quantized = re.match(r"(tile|streams_1|streams_2)_(\w+)", function)
-    if not quantized and not re.search("matmul_float|combine|delta_rule", function):
+    steered = re.match(r"steered_(?:narrow|wide)_(\w+)", function)
+    if not (quantized or steered or re.search("matmul_float|combine|delta_rule", function)):
         return
     for loop in (loop for outer in find_loops(code) for loop in outer.walk()):
-        if not count(FLOAT_PRODUCTS, loop.code):
+        if not count(BYTE_PRODUCTS if steered else FLOAT_PRODUCTS, loop.code):
             continue
-        if quantized:
+        if steered:
+            yield steered_loop(loop, steered[1])
+        elif quantized:
             yield quantized_loop(loop, quantized[2], USES[quantized[1]])
         elif not loop.inside:
             yield float_loop(loop, function)

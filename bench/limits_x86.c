@@ -29,22 +29,23 @@ AVX2 static void read_streams(void *memory, size_t index, unsigned thread) {
     }
 }
 
-// Small weights are summed in 16 bits. Whole bytes overflow that, and are multiplied as words.
-AVX2 INLINE void multiply(bool as_words) {
+// Small weights are summed in 16 bits. Whole bytes overflow that, so each pair is widened.
+AVX2 INLINE void multiply(bool widens) {
     __m256i sums[SUMS] = {0}, x = _mm256_set1_epi8(1);
     for (size_t step = 0; step < STEPS; step++) {
         UNROLL
         for (int i = 0; i < SUMS; i++) {
-            sums[i] = as_words ? _mm256_add_epi32(sums[i], _mm256_madd_epi16(x, x))
-                               : _mm256_add_epi16(sums[i], _mm256_maddubs_epi16(x, x));
+            __m256i pairs = _mm256_maddubs_epi16(x, x);
+            sums[i] = widens ? _mm256_add_epi32(sums[i], _mm256_madd_epi16(pairs, x))
+                             : _mm256_add_epi16(sums[i], pairs);
             __asm__ volatile("" : "+x"(sums[i]), "+x"(x));
         }
     }
 }
 
-AVX2 static void multiply_either(void *as_words, size_t index, unsigned thread) {
+AVX2 static void multiply_either(void *widens, size_t index, unsigned thread) {
     (void)index, (void)thread;
-    if (*(const bool *)as_words)
+    if (*(const bool *)widens)
         multiply(true);
     else
         multiply(false);
@@ -72,7 +73,7 @@ int main(void) {
     memset(memory, 1, bytes);
     printf("{\"memory\": %.3g, ", rate(pool, read_streams, memory, (double)STREAMS * STREAM_BYTES));
     printf("\"nibbles\": %.3g, ", rate(pool, multiply_either, &(bool){false}, products));
-    printf("\"bytes\": %.3g}\n", rate(pool, multiply_either, &(bool){true}, products / 2));
+    printf("\"bytes\": %.3g}\n", rate(pool, multiply_either, &(bool){true}, products));
     pages_free(memory, bytes);
     pool_free(pool);
     return EXIT_SUCCESS;

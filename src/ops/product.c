@@ -9,8 +9,8 @@ enum {
     TILE_TOKENS = 11 * MATMUL_TOKEN_UNIT,
     TILE_VALUES = 128 * TILE_TOKENS,
     TASKS_PER_THREAD = 8,
-    SMALLEST_TASK = 1 << 16, // multiply-adds; less costs more to hand over than to do
-    LARGEST_TASK = 1 << 28,  // so that even a slow CPU reports progress often
+    SMALLEST_TASK = 1 << 16,           // multiply-adds; less costs more to hand over than to do
+    LARGEST_TASK = 8192 * TILE_VALUES, // so that even a slow CPU reports progress often
     // Each thread's last task is cut into pieces, so that nobody waits long for a slow core.
     LAST_TASK_PIECES = 4,
 };

@@ -101,6 +101,32 @@ TEST(matmul_gives_the_scalar_bits) {
         }
 }
 
+// Wide and narrow tiles, rows left over, and more tokens than the engine ever hands to a kernel.
+TEST(large_products_give_the_scalar_bits) {
+    const WeightType types[] = {TYPE_Q8_0, TYPE_IQ4_NL, TYPE_IQ4_XS};
+    const struct {
+        size_t rows, tokens;
+        int fill;
+    } cases[] = {{165, 27, -1},  {64, 25, 0x80}, {96, 26, 0x7F},
+                 {64, 25, 0x00}, {32, 400, -1},  {32, 401, -1}};
+    Random random = {.seed = 7};
+    for (size_t round = 0; round < COUNT_OF(types) * COUNT_OF(cases); round++) {
+        const size_t at = round / COUNT_OF(types);
+        Matmul task = {.type = types[round % COUNT_OF(types)], .columns = 512};
+        task.rows = cases[at].rows;
+        task.tokens = cases[at].tokens;
+        uint8_t *weights = malloc(task.rows * weight_row_bytes(task.type, task.columns));
+        random_weights(&random, task.type, weights, task.rows * task.columns, cases[at].fill);
+        task.weights = weights;
+        float *x = new_floats(&random, task.tokens * task.columns, 10);
+        // The first tokens have the largest pairs, in every mix of signs, and zeros.
+        for (size_t i = 0; i < 8 * task.columns; i++) x[i] = (float)random_below(&random, 3) - 1;
+        compare_products(task, x);
+        free(x);
+        free(weights);
+    }
+}
+
 // Scales may be subnormal, huge or not finite. Rows are short, or a NaN would be in all of them.
 TEST(weights_of_any_bits_give_the_scalar_bits) {
     const float scales[] = {1e-29F, 1, 1e30F};

@@ -21,9 +21,7 @@ typedef struct {
 INLINE Weights unpack_weights(WeightType type, const Packed *packed, int part, int i) {
     if (!fills_byte(type))
         return (Weights){.values = (__m256i)unpack_vector(type, packed, part, i)};
-    __m256i values =
-        (__m256i)(type == TYPE_Q8_0 ? packed->low[i]
-                                    : look_up(value_table(type) ^ 0x80808080, packed, part, i));
+    __m256i values = (__m256i)signed_vector(type, packed, part, i);
     return (Weights){values, _mm256_abs_epi8(values)};
 }
 
@@ -213,5 +211,10 @@ INLINE void multiply_tile(WeightType type, const void *panel, const Tile *tile) 
 }
 
 void avx2_matmul_quantized(const Matmul *task) {
-    matmul_quantized(task);
+    const size_t done = avx2_matmul_bytes(task);
+    Matmul rest = *task;
+    rest.rows -= done;
+    rest.weights += done * weight_row_bytes(task->type, task->columns);
+    rest.out += done;
+    if (rest.rows) matmul_quantized(&rest);
 }

@@ -201,3 +201,9 @@ INLINE Words unpack_vector(WeightType type, const Packed *packed, int part, int 
     default: return look_up(value_table(type), packed, part, i);
     }
 }
+
+// Likewise with no offset, for a type whose values fill a byte.
+INLINE Words signed_vector(WeightType type, const Packed *packed, int part, int i) {
+    return type == TYPE_Q8_0 ? packed->low[i]
+                             : look_up(value_table(type) ^ 0x80808080, packed, part, i);
+}

@@ -12,6 +12,8 @@ typedef void SoftmaxKernel(float *scores, size_t begin, size_t end, RunningSoftm
 
 QuantizeKernel avx2_quantize_32, avx2_quantize_256, vnni_quantize_32, vnni_quantize_256;
 void avx2_matmul_quantized(const Matmul *task);
+// Does as many of the first rows as suit it, perhaps none, and returns how many.
+size_t avx2_matmul_bytes(const Matmul *task);
 void avx2_rms_norm(float *out, const float *x, const float *gain, size_t count, float epsilon);
 void avx2_narrow(Half *out, const float *x, size_t count);
 RowSummary avx2_summarize(const float *x, size_t count);
