@@ -14,7 +14,8 @@
 
 // A panel is one slab of up to eight sides, each of eight rows. A quad is a lane's four columns.
 enum { SLAB_COLUMNS = 32, MOST_SLABS = 8, QUADS = 8, VERSIONS = 4, MOST_SIDES = 8 };
-enum { MOST_TOKENS = 400, PREFETCH_BYTES = 128 };
+enum { MOST_TOKENS = 400 }; // what the scratch can steer, and more than the engine ever brings
+enum { PREFETCH_BYTES = 128 };
 static_assert(MATMUL_ROW_UNIT == 8 * MOST_SIDES / 2, "a panel is one row unit, or two");
 
 typedef __m256i Line[MOST_SIDES];
@@ -166,8 +167,9 @@ INLINE void multiply_panel(WeightType type, const Matmul *task, Place place, int
     }
 }
 
-INLINE void multiply_block(WeightType type, const Matmul *task, Place place, int sides) {
-    for (; place.slab < slab_count(type); place.slab++) {
+INLINE void multiply_block(WeightType type, const Matmul *task, size_t row, size_t block,
+                           int sides) {
+    for (Place place = {row, block, 0}; place.slab < slab_count(type); place.slab++) {
         for (int side = 0; side < sides; side++) pack_side(type, task, place, side);
         if (place.slab + 1 < slab_count(type))
             multiply_panel(type, task, place, sides, false);
@@ -176,7 +178,7 @@ INLINE void multiply_block(WeightType type, const Matmul *task, Place place, int
     }
 }
 
-typedef void BlockKernel(const Matmul *task, Place place);
+typedef void BlockKernel(const Matmul *task, size_t row, size_t block);
 
 INLINE void multiply_units(WeightType type, const Matmul *task, BlockKernel *narrow,
                            BlockKernel *wide) {
@@ -184,23 +186,23 @@ INLINE void multiply_units(WeightType type, const Matmul *task, BlockKernel *nar
     if (has_groups(type)) memset(scratch->totals, 0, task->tokens * sizeof(Line));
     for (size_t token = 0; token < task->tokens; token++)
         memset(task->out + token * task->out_stride, 0, task->rows * sizeof(float));
-    for (Place place = {0}; place.block < task->columns / block_columns(type); place.block++) {
-        steer_block(type, task, place.block);
-        for (place.row = 0; place.row < task->rows; place.row += 8 * MOST_SIDES)
-            (task->rows - place.row > MATMUL_ROW_UNIT ? wide : narrow)(task, place);
+    for (size_t block = 0; block < task->columns / block_columns(type); block++) {
+        steer_block(type, task, block);
+        for (size_t row = 0; row < task->rows; row += 8 * MOST_SIDES)
+            (task->rows - row > MATMUL_ROW_UNIT ? wide : narrow)(task, row, block);
     }
 }
 
 // Each tile is a function of its own, so that it has every register to itself.
-#define DEFINE_KERNELS(name)                                                           \
-    NOINLINE void steered_narrow_##name(const Matmul *task, Place place) {             \
-        multiply_block(TYPE_##name, task, place, MOST_SIDES / 2);                      \
-    }                                                                                  \
-    NOINLINE void steered_wide_##name(const Matmul *task, Place place) {               \
-        multiply_block(TYPE_##name, task, place, MOST_SIDES);                          \
-    }                                                                                  \
-    static void multiply_##name(const Matmul *task) {                                  \
-        multiply_units(TYPE_##name, task, steered_narrow_##name, steered_wide_##name); \
+#define DEFINE_KERNELS(name)                                                            \
+    NOINLINE void steered_narrow_##name(const Matmul *task, size_t row, size_t block) { \
+        multiply_block(TYPE_##name, task, row, block, MOST_SIDES / 2);                  \
+    }                                                                                   \
+    NOINLINE void steered_wide_##name(const Matmul *task, size_t row, size_t block) {   \
+        multiply_block(TYPE_##name, task, row, block, MOST_SIDES);                      \
+    }                                                                                   \
+    static void multiply_##name(const Matmul *task) {                                   \
+        multiply_units(TYPE_##name, task, steered_narrow_##name, steered_wide_##name);  \
     }
 
 DEFINE_KERNELS(Q8_0)
