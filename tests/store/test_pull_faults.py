@@ -155,10 +155,18 @@ def test_a_folder_appears_only_when_all_of_it_is_checked(belay, hub, weights):
     assert len(hub.downloads("config.json")) == 1
 
 
-def test_a_stall_is_cut_off_and_resumed(belay, hub, assert_whole):
+def test_repeated_stalls_are_named(belay, hub, assert_whole):
     hub.faults[FILE] = [Fault(hold_at=0), Fault(status=503), Fault(status=503), Fault(hold_at=0)]
     assert "the last 1 seconds" in belay.failure("pull", "o/r", env={"HF_HUB_DOWNLOAD_TIMEOUT": 1})
     belay("pull", "o/r")
+    assert_whole()
+
+
+@pytest.mark.slow
+def test_a_stall_is_cut_off_and_resumed(belay, hub, assert_whole):
+    hub.faults[FILE] = [Fault(hold_at=1000)]
+    belay("pull", "o/r", env={"HF_HUB_DOWNLOAD_TIMEOUT": 5})
+    assert ranges(hub) == [None, "bytes=1000-"]
     assert_whole()
 
 
