@@ -69,7 +69,7 @@ static void look_around(void *user) {
     Survey *survey = user;
     Look *look = &survey->look;
     bool ok = builds_find(&look->builds, &look->error) &&
-              builds_add_flms(&look->builds, &look->flm, &look->error);
+              builds_recall_flm(&look->builds, &look->flm, &look->error);
     if (!ok) builds_free(&look->builds);
     if (ok && look->lists)
         look->list = store_list(survey->settings->supervisor.home, &look->builds, &look->error);

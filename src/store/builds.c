@@ -70,10 +70,7 @@ const char *builds_setting(Builds *builds, const char *file, const char *section
     return folder;
 }
 
-bool builds_add_flms(Builds *builds, const Builds *earlier, Error *error) {
-    if (earlier) builds->flm_problem = earlier->flm_problem;
-    builds->flm_models = earlier ? json_incref(earlier->flm_models)
-                                 : flm_list_installed(FLM_PATIENCE_SECONDS, &builds->flm_problem);
+static bool add_flms(Builds *builds, Error *error) {
     if (builds->flm_models) builds->flm_problem = (Error){0};
     for (size_t i = 0; i < json_array_size(builds->flm_models); i++) {
         const json_t *tag = json_member(json_array_get(builds->flm_models, i), "tag");
@@ -88,6 +85,17 @@ bool builds_add_flms(Builds *builds, const Builds *earlier, Error *error) {
         if (place_check_vendor(name, error) && !append(builds, build, error)) return false;
     }
     return true;
+}
+
+bool builds_ask_flm(Builds *builds, unsigned seconds, Error *error) {
+    builds->flm_models = flm_list_installed(seconds, &builds->flm_problem);
+    return add_flms(builds, error);
+}
+
+bool builds_recall_flm(Builds *builds, const Builds *earlier, Error *error) {
+    builds->flm_problem = earlier->flm_problem;
+    builds->flm_models = json_incref(earlier->flm_models);
+    return add_flms(builds, error);
 }
 
 bool builds_find(Builds *builds, Error *error) {

@@ -40,8 +40,10 @@ typedef struct {
 
 // Looks in the caches, and passes over what cannot be read.
 bool builds_find(Builds *builds, Error *error);
-// Runs flm, which may take seconds, or takes its answer from `earlier` unless that is NULL.
-bool builds_add_flms(Builds *builds, const Builds *earlier, Error *error);
+// Adds FastFlowLM's models, for which it runs flm for up to `seconds`.
+bool builds_ask_flm(Builds *builds, unsigned seconds, Error *error);
+// The same from the answer that flm gave `earlier`.
+bool builds_recall_flm(Builds *builds, const Builds *earlier, Error *error);
 void builds_free(Builds *builds);
 
 // The build with this name. Without a tag, any version or weight type will do, and the best is

@@ -2,6 +2,7 @@
 
 #include "format/json.h"
 #include "os/path.h"
+#include "runtimes/flm.h"
 #include "store/manifest.h"
 
 void finder_free(Finder *finder) {
@@ -22,7 +23,7 @@ const Builds *finder_builds(Finder *finder, bool with_flm, Error *error) {
     if (!finder->found.catalog && !builds_find(&finder->found, error)) return NULL;
     if (!with_flm || finder->has_asked_flm) return &finder->found;
     finder->has_asked_flm = true;
-    return builds_add_flms(&finder->found, NULL, error) ? &finder->found : NULL;
+    return builds_ask_flm(&finder->found, FLM_PATIENCE_SECONDS, error) ? &finder->found : NULL;
 }
 
 static bool append(Finder *finder, Build ***end, Build build, Error *error) {

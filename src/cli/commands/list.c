@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "runtimes/flm.h"
 #include "store/details.h"
 #include "store/store.h"
 
@@ -61,9 +60,8 @@ static void log_problems(const json_t *models) {
 }
 
 static json_t *find_models(const char *home, Error *error) {
-    Builds builds, flm = {0};
-    flm.flm_models = flm_list_installed(FLM_SECONDS, &flm.flm_problem);
-    json_t *models = builds_find(&builds, error) && builds_add_flms(&builds, &flm, error)
+    Builds builds;
+    json_t *models = builds_find(&builds, error) && builds_ask_flm(&builds, FLM_SECONDS, error)
                          ? store_list(home, &builds, error)
                          : NULL;
     if (builds.flm_problem.code)
@@ -72,7 +70,6 @@ static json_t *find_models(const char *home, Error *error) {
         log_line(omission->name ? "left out: %s" : "some models may be missing: %s",
                  omission->cause);
     builds_free(&builds);
-    builds_free(&flm);
     return models;
 }
 
