@@ -4,6 +4,8 @@
 #undef MIN
 #undef MAX
 
+#define GIB ((double)(1 << 30))
+
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))

@@ -5,8 +5,6 @@
 #include "families/loader.h"
 #include "os/machine.h"
 
-#define GIB ((double)(1 << 30))
-
 // What the system and the engine's scratch need, and the cache of a first exchange.
 #define RESERVE (0.5 * GIB)
 enum { FIRST_POSITIONS = 1024 };

@@ -4,8 +4,6 @@
 
 enum { MOST_GUESSES = 15 };
 
-#define GIB ((double)(1 << 30))
-
 // 0 if the engine does not say.
 static size_t cache_bytes(const Task *task) {
     Engine *engine = task->runtime->engine;

@@ -81,9 +81,9 @@ def _convert_delta_net(model, name, values):
         values = _cycle_value_heads(model, name, values)
     if name.endswith("A_log"):
         values = -np.exp(values)
-    return name.replace("dt_bias", "dt_proj.bias"), values.squeeze(
-        1
-    ) if "conv1d" in name else values
+    if "conv1d" in name:
+        values = values.squeeze(1)
+    return name.replace("dt_bias", "dt_proj.bias"), values
 
 
 def _convert_experts(model, name, values):
