@@ -320,6 +320,7 @@ TEST(elementary_functions_match_libm) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(matmul_gives_the_scalar_bits),
+        cmocka_unit_test(large_products_give_the_scalar_bits),
         cmocka_unit_test(weights_of_any_bits_give_the_scalar_bits),
         cmocka_unit_test(scalar_matmul_is_the_dot_product),
         cmocka_unit_test(a_bad_activation_reaches_every_output),
