@@ -105,6 +105,15 @@ def turn_backwards(w, *_):
     return w.reshape(-1, 2, HEAD // 2, w.shape[1])[:, ::-1]
 
 
+def turn_part(model, lost):
+    """Llama has no setting for this, so the `lost` pairs go to places that all but stand still."""
+    pairs = HEAD // 2 - lost
+    turned, still = np.split(np.arange(HEAD), [2 * pairs])
+    order = np.hstack([turned.reshape(2, -1), still.reshape(2, -1)]).ravel()
+    each("q k", ALL, lambda w, *_: w.reshape(-1, HEAD, w.shape[1])[:, order])(model, 1)
+    model.configure(rope_theta=1e5 ** (HEAD / 2 / pairs))
+
+
 def transpose(w, *_):
     return w.T
 
@@ -241,10 +250,7 @@ HELD_OUT = {
     "logits too large": (each("output_norm", OUTSIDE, grow), [0.7, 1.0]),
     "weights clipped": (each(ATTENTION, ALL, clip), [0.27, 0.35]),
     "RoPE base too small": (config(lambda by: {"rope_theta": 1e5 / (1 + by)}), [160.0]),
-    "RoPE on part of a head": (
-        config(lambda lost: {"partial_rotary_factor": 1 - lost / 32}),
-        [1, 2],
-    ),
+    "RoPE on part of a head": (turn_part, [1, 2]),
     "epsilon too large": (config(lambda value: {"rms_norm_eps": value}), [0.016, 0.02]),
     "a bit of each nibble lost, early": (first("v up", EARLY[3:], lose_high_bit), [3, 7]),
 }
