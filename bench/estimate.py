@@ -73,7 +73,13 @@ QUANTIZED_TYPES = {
     "Q6_K": (256, 1),
     "IQ4_XS": (256, 1),
 }
-USES = {"tile": "prefill", "streams_1": "decode", "streams_2": "two tokens"}
+USES = {
+    "tile": "prefill",
+    "streams_1": "decode",
+    "streams_2": "two tokens",
+    "streams_3": "three tokens",
+    "streams_4": "four tokens",
+}
 WIDENING = {"F16": r"fcvtl|vcvtph2ps", "BF16": r"zip1|vpslld", "F32": r""}
 KERNELS = [
     *(f"{name}, {use}" for use in ("prefill", "decode") for name in [*QUANTIZED_TYPES, *WIDENING]),
@@ -139,7 +145,7 @@ def float_loop(loop: Loop, function: str) -> InnerLoop:
 
 
 def inner_loops(function: str, code: dict[int, str]) -> Iterator[InnerLoop]:
-    quantized = re.match(r"(tile|streams_1|streams_2)_(\w+)", function)
+    quantized = re.match(r"(tile|streams_\d)_(\w+)", function)
     steered = re.match(r"steered_(?:narrow|wide)_(\w+)", function)
     if not (quantized or steered or re.search("matmul_float|combine|delta_rule", function)):
         return

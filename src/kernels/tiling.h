@@ -1,5 +1,5 @@
 // The loops around a quantized product, for a file that defines the four functions declared here.
-// One or two tokens stream the weights from where they lie. More tokens unpack them once into a
+// A few tokens stream the weights from where they lie. More tokens unpack them once into a
 // panel, small enough to stay in the first-level cache, and run register tiles over it.
 #pragma once
 
@@ -7,7 +7,15 @@
 
 #include "kernels/layout.h"
 
-enum { MOST_TILE_ROWS = 32, MOST_TILE_TOKENS = 8, MOST_STREAM_TOKENS = 2 };
+// With enough registers, streams take more tokens, but their rows only in whole vectors.
+#ifdef WIDE_STREAMS
+enum { MOST_STREAM_TOKENS = 4, STREAM_ROW_UNIT = 16 };
+#define FOR_EACH_STREAM_COUNT(X, name) X(name, 1) X(name, 2) X(name, 3) X(name, 4)
+#else
+enum { MOST_STREAM_TOKENS = 2, STREAM_ROW_UNIT = 1 };
+#define FOR_EACH_STREAM_COUNT(X, name) X(name, 1) X(name, 2)
+#endif
+enum { MOST_TILE_ROWS = 32, MOST_TILE_TOKENS = 8 };
 // Of each row. To ask memory for more at once would stall the packing.
 enum { SHORT_PANEL_BYTES = 288 };
 
@@ -41,7 +49,7 @@ INLINE void multiply_tile(WeightType type, const void *panel, const Tile *tile);
 typedef void TileKernel(const void *panel, const Tile *tile);
 
 typedef struct {
-    void (*streams[MOST_STREAM_TOKENS])(const Matmul *task); // for one token, and for two
+    void (*streams[MOST_STREAM_TOKENS])(const Matmul *task); // for each number of tokens
     void (*pack)(const Matmul *task, const PanelPlace *place);
     TileKernel *tile;
 } TypeKernels;
@@ -138,6 +146,17 @@ static void multiply_few(const TypeKernels *kernels, const Matmul *task) {
     }
 }
 
+static void multiply_fewest(const TypeKernels *kernels, const Matmul *task) {
+    Matmul whole = *task, rest = *task;
+    rest.rows %= STREAM_ROW_UNIT;
+    whole.rows -= rest.rows;
+    kernels->streams[task->tokens - 1](&whole);
+    if (!rest.rows) return;
+    rest.weights += whole.rows * weight_row_bytes(task->type, task->columns);
+    rest.out += whole.rows;
+    multiply_few(kernels, &rest);
+}
+
 // clang-format off
 #define FOR_EACH_QUANTIZED_TYPE(X)                             \
     X(Q8_0) X(Q4_0) X(Q4_1) X(Q5_0) X(Q5_1) X(IQ4_NL) X(MXFP4) \
@@ -150,16 +169,16 @@ static void multiply_few(const TypeKernels *kernels, const Matmul *task) {
         multiply_streams(TYPE_##name, task, tokens);            \
     }
 #define DEFINE_KERNELS(name)                                               \
-    DEFINE_STREAMS(name, 1)                                                \
-    DEFINE_STREAMS(name, 2)                                                \
+    FOR_EACH_STREAM_COUNT(DEFINE_STREAMS, name)                            \
     static void pack_##name(const Matmul *task, const PanelPlace *place) { \
         pack_panel(TYPE_##name, task, *place);                             \
     }                                                                      \
     NOINLINE void tile_##name(const void *panel, const Tile *tile) {       \
         multiply_tile(TYPE_##name, panel, tile);                           \
     }
+#define LIST_STREAMS(name, tokens) streams_##tokens##_##name,
 #define LIST_KERNELS(name) \
-    [TYPE_##name] = {{streams_1_##name, streams_2_##name}, pack_##name, tile_##name},
+    [TYPE_##name] = {{FOR_EACH_STREAM_COUNT(LIST_STREAMS, name)}, pack_##name, tile_##name},
 
 FOR_EACH_QUANTIZED_TYPE(DEFINE_KERNELS)
 
@@ -168,7 +187,7 @@ static void matmul_quantized(const Matmul *task) {
     const TypeKernels *kernels = &table[task->type];
     assert(kernels->pack && kernels->tile);
     if (task->tokens <= MOST_STREAM_TOKENS)
-        kernels->streams[task->tokens - 1](task);
+        multiply_fewest(kernels, task);
     else if (task->tokens <= MATMUL_FEW_TOKENS)
         multiply_few(kernels, task);
     else

@@ -55,7 +55,7 @@ static size_t tokens_for(Random *random, size_t round) {
     case 1: return 2;
     case 2: return MATMUL_FEW_TOKENS - random_below(random, 2);
     case 3: return MATMUL_FEW_TOKENS + 1 + random_below(random, 6);
-    default: return 3 + random_below(random, 6);
+    default: return 3 + round / 5 % 6;
     }
 }
 

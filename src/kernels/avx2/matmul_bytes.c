@@ -8,6 +8,8 @@
 // A lane has two pairs, so a panel holds four versions of each vector of weights, and a token
 // steers the loads to those that it needs. sign(x1) goes into the vpmaddwd that widens the pair.
 // As -128 has no negative, ~w0 stands for -w0, and the sum starts from the |x0| that this loses.
+#define VECTOR_BITS 256
+
 #include <assert.h>
 
 #include "kernels/x86/unpack.h"

@@ -2,9 +2,11 @@
 //
 // With an offset a sum starts from the activations' bias and may wrap on its way, but it ends on
 // the true signed sum, which fits.
+#define VECTOR_BITS 256
+
 #include <assert.h>
 
-#include "kernels/x86/eights.h"
+#include "kernels/x86/streams.h"
 
 enum { TILE_TOKENS = 4, PANEL_COLUMNS = 1024 };
 

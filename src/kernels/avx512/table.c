@@ -1,6 +1,6 @@
 // AVX-512 with VNNI: Zen 4 and 5, and Intel's servers.
 #define VECTOR_BITS 512
-#define DOT_BYTES_256 _mm256_dpbusd_epi32
+#define WIDE_STREAMS
 #define DOT_BYTES _mm512_dpbusd_epi32
 #define DOT_WORDS _mm512_dpwssd_epi32
 

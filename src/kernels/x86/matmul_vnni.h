@@ -1,13 +1,11 @@
 // Quantized weights times 8-bit activations, with vpdpbusd, which sums four products in 32 bits.
-// The including file defines VECTOR_BITS, and these, for 256 bits and for its own width:
-//     DOT_BYTES_256(sum, unsigned_bytes, signed_bytes), DOT_BYTES, DOT_WORDS
-// Streams are 256 bits wide everywhere, since eight of them suit memory best.
+// The including file defines VECTOR_BITS, and these for that width:
+//     DOT_BYTES(sum, unsigned_bytes, signed_bytes), DOT_WORDS(sum, words, words)
 #pragma once
 
 #include <assert.h>
 
-#include "kernels/x86/eights.h"
-#include "kernels/x86/wide.h"
+#include "kernels/x86/streams.h"
 
 // Whether a tile's sum for a group fits 16 bits, so that one instruction scales and adds it. Q4_K's
 // does once its weights are taken as offset by 8, which is made good once for the block.
@@ -16,11 +14,10 @@ INLINE bool has_short_sums(WeightType type) {
 }
 
 // A group's scale, as 32 bits.
-INLINE __m256i widen_scale(WeightType type, const Groups *groups, int group) {
+INLINE Ints widen_scale(WeightType type, const Groups *groups, int group) {
     Words bytes = groups->scales[group / 4];
-    return layout_of(type).has_min
-               ? pick_bytes(bytes, group % 4, -1, -1, -1)
-               : _mm256_srai_epi32(pick_bytes(bytes, -1, -1, -1, group % 4), 24);
+    return layout_of(type).has_min ? pick_bytes(bytes, group % 4, -1, -1, -1)
+                                   : WIDE(srai_epi32)(pick_bytes(bytes, -1, -1, -1, group % 4), 24);
 }
 
 // Where a group's sum starts, so as to cancel the weights' offset.
@@ -33,18 +30,30 @@ INLINE int32_t group_start(WeightType type, const void *x, int group) {
 
 // ---- Streams ----
 
-INLINE __m256i stream_start(WeightType type, const void *x, int group) {
-    const int offset = value_offset(type);
-    __m256i start = _mm256_set1_epi32(group_start(type, x, group));
-    if (has_groups(type) || !offset || offset == 128) return start;
-    return _mm256_srai_epi32(start, __builtin_ctz(128 / offset));
+// AVX-512 can broadcast within the multiply, but gcc spends an instruction on it, and often a move.
+INLINE Ints dot_input(Ints sum, Ints weights, const int8_t *four) {
+#if VECTOR_BITS == 512 && defined(__AVX512VNNI__) // and not emulated
+    __asm__("vpdpbusd %2%{1to16%}, %1, %0"
+            : "+v"(sum)
+            : "v"(weights), "m"(*(const int8_t(*)[4])four));
+    return sum;
+#else
+    return DOT_BYTES(sum, weights, broadcast_32(four));
+#endif
 }
 
-INLINE void dot_block(WeightType type, const Lanes *lanes, Packed *packed, const __m256i *scales,
-                      const uint8_t *const x[], int tokens, __m256i *totals) {
+INLINE Ints stream_start(WeightType type, const void *x, int group) {
+    const int offset = value_offset(type);
+    Ints start = WIDE(set1_epi32)(group_start(type, x, group));
+    if (has_groups(type) || !offset || offset == 128) return start;
+    return WIDE(srai_epi32)(start, __builtin_ctz(128 / offset));
+}
+
+INLINE void dot_block(WeightType type, const Lanes *lanes, Packed *packed, const Ints *scales,
+                      const uint8_t *const x[], int tokens, Ints *totals) {
     const Layout layout = layout_of(type);
     const int sum_parts = type == TYPE_Q5_K ? 1 : layout.group_parts; // those that come in turn
-    __m256i sums[MOST_STREAM_TOKENS];
+    Ints sums[MOST_STREAM_TOKENS];
     UNROLL
     for (int n = 0; n < layout.parts; n++) {
         prefetch_share(type, lanes, n);
@@ -54,17 +63,16 @@ INLINE void dot_block(WeightType type, const Lanes *lanes, Packed *packed, const
         }
         UNROLL
         for (int i = 0; i < 4; i++) {
-            __m256i weights = (__m256i)unpack_vector(type, packed, part, i);
+            Ints weights = (Ints)unpack_vector(type, packed, part, i);
             FOR_EACH_TOKEN(t, tokens) {
-                __m256i values = input_vector(type, x[t], 4 * part + i);
-                sums[t] = DOT_BYTES_256(sums[t], weights, values);
+                sums[t] = dot_input(sums[t], weights, input_values(type, x[t]) + 16 * part + 4 * i);
                 SETTLE(sums[t]);
             }
         }
         if ((part + 1) % sum_parts) continue;
         FOR_EACH_TOKEN(t, tokens) {
-            __m256i total = has_groups(type) ? _mm256_mullo_epi32(sums[t], scales[group]) : sums[t];
-            if (n >= sum_parts) total = _mm256_add_epi32(total, totals[t]);
+            Ints total = has_groups(type) ? WIDE(mullo_epi32)(sums[t], scales[group]) : sums[t];
+            if (n >= sum_parts) total = WIDE(add_epi32)(total, totals[t]);
             SETTLE(total);
             totals[t] = total;
         }
@@ -77,7 +85,7 @@ INLINE void dot_block(WeightType type, const Lanes *lanes, Packed *packed, const
 enum { TILE_ROWS = 2 * LANES, TILE_TOKENS = 3 * OCTETS, PANEL_COLUMNS = 1024 / OCTETS };
 
 // A panel's block is a list of lines, each with 32 bits for every row of the tile.
-typedef __m256i Line[TILE_ROWS / 8];
+typedef Ints Line[2];
 enum {
     LINE_SCALE,
     LINE_MIN,
@@ -88,8 +96,8 @@ enum {
     LINE_GROUP_SCALES = LINE_OFFSET_PAIRS + 4,
     LINES_OF_256 = LINE_GROUP_SCALES + 16,
 };
-static_assert(PANEL_COLUMNS / 256 * LINES_OF_256 * sizeof(Line) <= MATMUL_SCRATCH_BYTES,
-              "the panel must fit");
+static_assert(PANEL_COLUMNS / 256 * LINES_OF_256 * sizeof(Line) <= MATMUL_SCRATCH_BYTES / 2,
+              "the panel must fit, with room for a copy of the last rows");
 
 INLINE int block_lines(WeightType type) {
     return has_groups(type) ? LINES_OF_256 : LINES_OF_32;
@@ -105,8 +113,8 @@ INLINE void pack_groups(WeightType type, Groups groups, Line *lines, int side) {
     for (int pair = 0; pair < pairs; pair++) {
         lines[LINE_MIN_PAIRS + pair][side] = group_pair(type, groups.mins, pair);
         if (type == TYPE_Q4_K)
-            lines[LINE_OFFSET_PAIRS + pair][side] = _mm256_mullo_epi16(
-                group_pair(type, groups.scales, pair), _mm256_set1_epi16(Q4_K_OFFSET));
+            lines[LINE_OFFSET_PAIRS + pair][side] = WIDE(mullo_epi16)(
+                group_pair(type, groups.scales, pair), WIDE(set1_epi16)(Q4_K_OFFSET));
     }
     UNROLL
     for (int group = 0; group < count; group++)
@@ -120,8 +128,8 @@ INLINE void pack_block(WeightType type, const Lanes *lanes, void *panel, size_t 
     Line *lines = (Line *)panel + index * block_lines(type);
     Packed packed;
     const Head head = load_head(type, lanes, &packed);
-    lines[LINE_SCALE][side] = _mm256_castps_si256(head.fold.scale);
-    if (layout.has_min) lines[LINE_MIN][side] = _mm256_castps_si256(head.fold.min);
+    lines[LINE_SCALE][side] = (Ints)head.fold.scale;
+    if (layout.has_min) lines[LINE_MIN][side] = (Ints)head.fold.min;
     if (has_groups(type)) pack_groups(type, head.groups, lines, side);
     // With one offset for all signed blocks of 32, their sums start straight from the input.
     const uint32_t raise = has_groups(type) || layout.has_min ? 0 : 128 - value_offset(type);
@@ -132,16 +140,8 @@ INLINE void pack_block(WeightType type, const Lanes *lanes, void *panel, size_t 
         UNROLL
         for (int i = 0; i < 4; i++)
             lines[LINE_VALUES + 4 * part + i][side] =
-                (__m256i)(unpack_vector(type, &packed, part, i) + raise * 0x01010101);
+                (Ints)(unpack_vector(type, &packed, part, i) + raise * 0x01010101);
     }
-}
-
-INLINE Ints load_line(const Line *lines, int line, int side) {
-    return *(const Ints *)&lines[line][side * OCTETS];
-}
-
-INLINE Ints repeat_word(const void *four_bytes) {
-    return WIDE(set1_epi32)(word_at(four_bytes));
 }
 
 // The inner loop of prefill: one group's sums, for both sides and every token.
@@ -153,16 +153,16 @@ INLINE void sum_group(WeightType type, const Line *lines, const Tile *tile, size
     UNROLL
     for (int t = 0; t < TILE_TOKENS; t++)
         sums[t][0] = sums[t][1] =
-            type == TYPE_Q4_K ? repeat_word(tile->inputs[t] + low_start)
+            type == TYPE_Q4_K ? broadcast_32(tile->inputs[t] + low_start)
                               : WIDE(set1_epi32)(group_start(type, tile->inputs[t] + at, group));
     UNROLL
     for (int i = 0; i < vectors; i++) {
         int vector = group * vectors + i;
-        Ints left = load_line(lines, LINE_VALUES + vector, 0);
-        Ints right = load_line(lines, LINE_VALUES + vector, 1);
+        Ints left = lines[LINE_VALUES + vector][0];
+        Ints right = lines[LINE_VALUES + vector][1];
         UNROLL
         for (int t = 0; t < TILE_TOKENS; t++) {
-            Ints inputs = repeat_word(input_values(type, tile->inputs[t] + at) + 4 * vector);
+            Ints inputs = broadcast_32(input_values(type, tile->inputs[t] + at) + 4 * vector);
             sums[t][0] = DOT_BYTES(sums[t][0], left, inputs);
             sums[t][1] = DOT_BYTES(sums[t][1], right, inputs);
             PIN(sums[t][0]);
@@ -182,18 +182,17 @@ INLINE Ints add_pairs(WeightType type, Ints total, const Line *lines, int side, 
     const int pairs = min_pair_count(type);
     UNROLL
     for (int pair = 0; pair < pairs; pair++)
-        total = DOT_WORDS(total, load_line(lines, pair, side),
-                          repeat_word(group_sums(type, x) + 2 * pair));
+        total = DOT_WORDS(total, lines[pair][side], broadcast_32(group_sums(type, x) + 2 * pair));
     return total;
 }
 
 INLINE Floats fold_lines(WeightType type, Floats out, Ints total, const Line *lines, int side,
                          const void *x) {
     if (type == TYPE_Q4_K) total = add_pairs(type, total, lines + LINE_OFFSET_PAIRS, side, x);
-    Floats x_scale = (Floats)repeat_word(x);
-    out = fuse(WIDE(cvtepi32_ps)(total), (Floats)load_line(lines, LINE_SCALE, side) * x_scale, out);
+    Floats x_scale = (Floats)broadcast_32(x);
+    out = fuse(WIDE(cvtepi32_ps)(total), (Floats)lines[LINE_SCALE][side] * x_scale, out);
     if (!layout_of(type).has_min) return out;
-    Floats min = (Floats)load_line(lines, LINE_MIN, side);
+    Floats min = (Floats)lines[LINE_MIN][side];
     if (!has_groups(type)) return fuse(min, splat(((const Input32 *)x)->sum), out);
     Ints mins = add_pairs(type, (Ints)splat(0), lines + LINE_MIN_PAIRS, side, x);
     return fuse(WIDE(cvtepi32_ps)(mins), min * x_scale, out);
@@ -228,7 +227,7 @@ INLINE void multiply_tile_256(WeightType type, const Line *lines, const Tile *ti
         for (int group = 0; group < group_count(type); group++) {
             sum_group(type, lines, tile, at, group, sums);
             FOR_EACH_SUM(t, side) {
-                Ints scale = load_line(lines, LINE_GROUP_SCALES + group, side);
+                Ints scale = lines[LINE_GROUP_SCALES + group][side];
                 totals[t][side] = add_scaled(type, totals[t][side], sums[t][side], scale);
                 PIN(totals[t][side]);
             }

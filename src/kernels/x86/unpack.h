@@ -1,62 +1,33 @@
-// Reads one block from each of eight weight rows, transposed so that a 32-bit lane is a row.
+// Reads one block from each of LANES weight rows, transposed so that a 32-bit lane is a row.
 // A vector of values then holds four unsigned bytes of each row, and is multiplied by four
 // broadcast activations: every lane sums its own output, and nothing is added across lanes.
 #pragma once
 
-#include "kernels/x86/x86.h"
-
-typedef uint32_t Words __attribute__((vector_size(32)));
+#include "kernels/x86/transpose.h"
+// It needs the Words of that.
 #include "kernels/groups.h"
 
-typedef struct {
-    const uint8_t *rows[8];
-    size_t offset; // of the block within each row
-    size_t ahead;  // how many bytes after it to ask memory for
-} Lanes;
-
-// Sixteen bytes of each row, as four vectors.
-INLINE void load_transposed(const Lanes *lanes, size_t at, Words out[4]) {
-    size_t offset = lanes->offset;
-    HIDE(offset);
-    __m256i in[4];
-    UNROLL
-    for (int i = 0; i < 4; i++)
-        in[i] = _mm256_loadu2_m128i((const void *)(lanes->rows[i + 4] + offset + at),
-                                    (const void *)(lanes->rows[i] + offset + at));
-    __m256i low01 = _mm256_unpacklo_epi32(in[0], in[1]),
-            low23 = _mm256_unpacklo_epi32(in[2], in[3]);
-    __m256i high01 = _mm256_unpackhi_epi32(in[0], in[1]);
-    __m256i high23 = _mm256_unpackhi_epi32(in[2], in[3]);
-    out[0] = (Words)_mm256_unpacklo_epi64(low01, low23);
-    out[1] = (Words)_mm256_unpackhi_epi64(low01, low23);
-    out[2] = (Words)_mm256_unpacklo_epi64(high01, high23);
-    out[3] = (Words)_mm256_unpackhi_epi64(high01, high23);
-}
+typedef uint8_t Bytes __attribute__((vector_size(sizeof(Ints))));
 
 // Rearranges the four bytes of every lane alike. A negative index gives zero.
-INLINE __m256i pick_bytes(Words x, int a, int b, int c, int d) {
-    const Words firsts = {0, 0x04040404, 0x08080808, 0x0C0C0C0C,
-                          0, 0x04040404, 0x08080808, 0x0C0C0C0C};
+INLINE Ints pick_bytes(Words x, int a, int b, int c, int d) {
+    const Words firsts = {IN_EACH_128_BITS(0, 0x04040404, 0x08080808, 0x0C0C0C0C)};
     uint32_t order = (a & 0x83U) | (b & 0x83U) << 8 | (c & 0x83U) << 16 | (d & 0x83U) << 24;
-    return _mm256_shuffle_epi8((__m256i)x, (__m256i)(firsts | order));
+    return WIDE(shuffle_epi8)((Ints)x, (Ints)(firsts | order));
 }
 
 // ---- Scales ----
 
 // What it takes to fold a block's integer sum into the output.
 typedef struct {
-    __m256 scale, min;
+    Floats scale, min;
 } Fold;
 
 // `words` have the scale `at` bytes in.
 INLINE Fold unpack_fold(WeightType type, const Words words[4], int at) {
-    if (type == TYPE_MXFP4) return (Fold){.scale = (__m256)(words[0] << 24 >> 1) * 0.5F};
-    const __m256i split = _mm256_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15, //
-                                           0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
-    __m256i halves =
-        _mm256_permute4x64_epi64(_mm256_shuffle_epi8((__m256i)words[at / 4], split), 0xD8);
-    __m256 lower = _mm256_cvtph_ps(_mm256_castsi256_si128(halves));
-    __m256 upper = _mm256_cvtph_ps(_mm256_extracti128_si256(halves, 1));
+    if (type == TYPE_MXFP4) return (Fold){.scale = (Floats)(words[0] << 24 >> 1) * 0.5F};
+    Floats lower = widen_half((Ints)words[at / 4], false);
+    Floats upper = widen_half((Ints)words[at / 4], true);
     return (Fold){at % 4 ? upper : lower, has_groups(type) ? -upper : upper};
 }
 
@@ -83,13 +54,13 @@ INLINE Head load_head(WeightType type, const Lanes *lanes, Packed *packed) {
 }
 
 // Two bytes of each lane, as its 16-bit halves.
-INLINE __m256i pick_halves(WeightType type, Words bytes, int lower, int upper) {
+INLINE Ints pick_halves(WeightType type, Words bytes, int lower, int upper) {
     return layout_of(type).has_min ? pick_bytes(bytes, lower, -1, upper, -1)
-                                   : _mm256_srai_epi16(pick_bytes(bytes, -1, lower, -1, upper), 8);
+                                   : WIDE(srai_epi16)(pick_bytes(bytes, -1, lower, -1, upper), 8);
 }
 
 // The scales or minimums of groups 2 * pair and 2 * pair + 1.
-INLINE __m256i group_pair(WeightType type, const Words bytes[4], int pair) {
+INLINE Ints group_pair(WeightType type, const Words bytes[4], int pair) {
     return pick_halves(type, bytes[pair / 2], pair % 2 * 2, pair % 2 * 2 + 1);
 }
 
@@ -116,7 +87,8 @@ enum { NOWHERE = -1 };
 INLINE Source source_of(WeightType type, int part) {
     const int slab = part / 2, half = part % 2 * 16, size = layout_of(type).block_bytes;
     switch (type) {
-    case TYPE_Q8_0: return (Source){size - 32 + half, NOWHERE};
+    case TYPE_Q8_0:
+        return IS_ROOMY ? (Source){size - 32, size - 16} : (Source){size - 32 + half, NOWHERE};
     case TYPE_Q5_0: return (Source){size - 16, offsetof(BlockQ5_0, high)};
     case TYPE_Q2_K: return (Source){(int)offsetof(BlockQ2_K, low) + slab / 4 * 32 + half, NOWHERE};
     case TYPE_Q3_K: return (Source){(int)offsetof(BlockQ3_K, low) + slab / 4 * 32 + half, half};
@@ -150,32 +122,38 @@ INLINE void load_settled(const Lanes *lanes, size_t at, int used, Words out[4]) 
 
 // Moves on to the nth part, and loads only what the one before did not.
 INLINE int load_part(WeightType type, const Lanes *lanes, int n, Packed *packed) {
-    const Source now = source_of(type, part_in_order(type, n));
+    const int part = part_in_order(type, n);
+    const Source now = source_of(type, part);
     const Source before =
         n ? source_of(type, part_in_order(type, n - 1)) : (Source){NOWHERE, NOWHERE};
+#if VECTOR_BITS == 512
+    if (now.high == now.low + 16) {
+        if (now.low != before.low) load_adjoining(lanes, now.low, packed->low, packed->high);
+        return part;
+    }
+#endif
     if (now.high != before.high)
         load_settled(lanes, now.high, has_groups(type) ? 4 : 1, packed->high);
     if (now.low != before.low) load_settled(lanes, now.low, 4, packed->low);
-    return part_in_order(type, n);
+    return part;
 }
 
 // The fifth bits of Q5_0 and Q5_1 are one 32-bit mask for the block.
 INLINE Words spread_fifth_bits(Words mask, int vector) {
-    const __m256i bits = _mm256_set1_epi32((int)(0x08040201U << vector % 2 * 4));
-    __m256i bytes = pick_bytes(mask, vector / 2, vector / 2, vector / 2, vector / 2);
-    return (Words)_mm256_cmpeq_epi8(bytes & bits, bits) & 0x10101010;
+    const Ints bits = WIDE(set1_epi32)((int)(0x08040201U << vector % 2 * 4));
+    Ints bytes = pick_bytes(mask, vector / 2, vector / 2, vector / 2, vector / 2);
+    return (Words)((Bytes)(bytes & bits) == (Bytes)bits) & 0x10101010;
 }
 
 // For a type whose nibbles stand for values: the values with its offset, in both halves.
 INLINE Words value_table(WeightType type) {
     const int8_t *values = type == TYPE_MXFP4 ? mxfp4_values : iq4_values;
-    __m256i table = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)values));
-    return (Words)_mm256_add_epi8(table, _mm256_set1_epi8((char)value_offset(type)));
+    return (Words)WIDE(add_epi8)(repeat_sixteen(values), WIDE(set1_epi8)((char)value_offset(type)));
 }
 
 INLINE Words look_up(Words table, const Packed *packed, int part, int i) {
     Words nibbles = move_bits(packed->low[i], part % 2 * 4, 0, 4);
-    return (Words)_mm256_shuffle_epi8((__m256i)table, (__m256i)nibbles);
+    return (Words)WIDE(shuffle_epi8)((Ints)table, (Ints)nibbles);
 }
 
 // Columns 16 * part + 4 * i and the next three, with the type's offset.
@@ -184,7 +162,7 @@ INLINE Words unpack_vector(WeightType type, const Packed *packed, int part, int 
     const Words low = packed->low[i], high = packed->high[i];
     const Words nibbles = move_bits(low, part % 2 * 4, 0, 4);
     switch (type) {
-    case TYPE_Q8_0: return low ^ 0x80808080;
+    case TYPE_Q8_0: return (IS_ROOMY && part ? high : low) ^ 0x80808080;
     case TYPE_Q4_0:
     case TYPE_Q4_1: return nibbles;
     case TYPE_Q5_0:
@@ -204,6 +182,6 @@ INLINE Words unpack_vector(WeightType type, const Packed *packed, int part, int 
 
 // Likewise with no offset, for a type whose values fill a byte.
 INLINE Words signed_vector(WeightType type, const Packed *packed, int part, int i) {
-    return type == TYPE_Q8_0 ? packed->low[i]
+    return type == TYPE_Q8_0 ? unpack_vector(type, packed, part, i) ^ 0x80808080
                              : look_up(value_table(type) ^ 0x80808080, packed, part, i);
 }

@@ -5,6 +5,7 @@
 #include "kernels/x86/x86.h"
 
 enum { LANES = VECTOR_BITS / 32, OCTETS = LANES / 8 };
+enum { IS_ROOMY = VECTOR_BITS == 512 }; // there are 32 registers, not 16
 
 #if VECTOR_BITS == 512
 
@@ -12,9 +13,14 @@ typedef __m512 Floats;
 typedef __m512i Ints;
 #define WIDE(intrinsic) _mm512_##intrinsic
 #define KERNEL(name) avx512_##name
+#define IN_EACH_128_BITS(...) __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__
 
 INLINE __m256 octet_of(Floats x, int index) {
     return index ? _mm512_extractf32x8_ps(x, 1) : _mm512_castps512_ps256(x);
+}
+
+INLINE Floats repeat_float(const float *x) {
+    return _mm512_set1_ps(*x);
 }
 
 INLINE Floats repeat_octet(const float *x) {
@@ -40,6 +46,15 @@ INLINE Floats load_octets(WeightType type, const uint8_t *const rows[OCTETS], si
                                            (const void *)(rows[0] + 2 * index)));
 }
 
+INLINE Ints repeat_sixteen(const void *bytes) {
+    return _mm512_broadcast_i32x4(_mm_loadu_si128(bytes));
+}
+
+// The lower or the upper 16 bits of each lane, as F16.
+INLINE Floats widen_half(Ints pairs, bool upper) {
+    return _mm512_cvtph_ps(_mm512_cvtepi32_epi16(upper ? _mm512_srli_epi32(pairs, 16) : pairs));
+}
+
 // Zero where `x` is less than `limit`, and otherwise `value`.
 INLINE Floats zero_below(Floats x, float limit, Floats value) {
     return _mm512_maskz_mov_ps(_mm512_cmp_ps_mask(x, _mm512_set1_ps(limit), _CMP_NLT_UQ), value);
@@ -51,10 +66,15 @@ typedef __m256 Floats;
 typedef __m256i Ints;
 #define WIDE(intrinsic) _mm256_##intrinsic
 #define KERNEL(name) avx2_##name
+#define IN_EACH_128_BITS(...) __VA_ARGS__, __VA_ARGS__
 
 INLINE __m256 octet_of(Floats x, int index) {
     (void)index;
     return x;
+}
+
+INLINE Floats repeat_float(const float *x) {
+    return _mm256_broadcast_ss(x);
 }
 
 INLINE Floats repeat_octet(const float *x) {
@@ -67,6 +87,18 @@ INLINE Floats load_floats(WeightType type, const uint8_t *values, size_t index) 
 
 INLINE Floats load_octets(WeightType type, const uint8_t *const rows[OCTETS], size_t index) {
     return load_8_floats(type, rows[0], index);
+}
+
+INLINE Ints repeat_sixteen(const void *bytes) {
+    return _mm256_broadcastsi128_si256(_mm_loadu_si128(bytes));
+}
+
+INLINE Floats widen_half(Ints pairs, bool upper) {
+    const Ints split = _mm256_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15, //
+                                        0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
+    Ints halves = _mm256_permute4x64_epi64(_mm256_shuffle_epi8(pairs, split), 0xD8);
+    return _mm256_cvtph_ps(upper ? _mm256_extracti128_si256(halves, 1)
+                                 : _mm256_castsi256_si128(halves));
 }
 
 INLINE Floats zero_below(Floats x, float limit, Floats value) {

@@ -16,6 +16,8 @@
 #undef _mm256_dpwssd_avx_epi32
 #define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32
 #define _mm256_dpwssd_avx_epi32 simde_mm256_dpwssd_epi32
+#undef _mm512_madd_epi16 // whose alias takes the wrong arguments
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
 
 // What SIMDe 0.7.4 lacks, as two halves of AVX2.
 typedef union {
@@ -27,11 +29,15 @@ typedef union {
 
 #undef _mm512_extractf32x8_ps
 #undef _mm512_cvtepi32_ps
+#undef _mm512_cvtepi32_epi16
+#undef _mm512_srai_epi32
 #undef _mm512_cvtph_ps
 #undef _mm512_cvtepu16_epi32
 
 #define _mm512_extractf32x8_ps(x, half) ((Halves){.floats = (x)}.half_floats[half])
 #define _mm512_cvtepi32_ps(x) __builtin_convertvector((__v16si)(x), __m512)
+#define _mm512_cvtepi32_epi16(x) ((__m256i) __builtin_convertvector((__v16si)(x), __v16hi))
+#define _mm512_srai_epi32(x, count) ((__m512i)((__v16si)(x) >> (count)))
 #define BY_HALVES(convert, x) \
     { convert(_mm256_castsi256_si128(x)), convert(_mm256_extracti128_si256(x, 1)) }
 #define _mm512_cvtph_ps(x) ((Halves){.half_floats = BY_HALVES(_mm256_cvtph_ps, x)}.floats)
