@@ -1,5 +1,5 @@
-// The physical limits of an AVX2 machine on two threads, as JSON: bytes a second from memory, and
-// multiply-adds a second in registers, for weights of four bits and of eight.
+// The physical limits of an AVX2 or AVX-512 machine on two threads, as JSON: bytes a second from
+// memory, and multiply-adds a second in registers, for weights of four bits and of eight.
 #include <immintrin.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,9 +7,11 @@
 
 #include "kernels/tuning.h"
 #include "ops/pool.h"
+#include "os/isa.h"
 #include "os/mapping.h"
 
 #define AVX2 __attribute__((target("avx2")))
+#define AVX512 __attribute__((target("avx512f,avx512vnni")))
 
 enum { THREADS = 2, TRIALS = 30, SUMS = 8, STEPS = 1 << 21, PRODUCTS = 32 };
 // An odd number of cache lines puts the streams on different sets of the cache.
@@ -51,6 +53,17 @@ AVX2 static void multiply_either(void *widens, size_t index, unsigned thread) {
         multiply(false);
 }
 
+// VNNI sums in 32 bits, whatever the weights. It takes more sums to hide its latency.
+AVX512 static void multiply_with_vnni(void *context, size_t index, unsigned thread) {
+    (void)context, (void)index, (void)thread;
+    __m512i sums[2 * SUMS] = {0}, x = _mm512_set1_epi32(1);
+    for (size_t step = 0; step < STEPS / 4; step++) {
+        UNROLL
+        for (int i = 0; i < 2 * SUMS; i++)
+            __asm__ volatile("vpdpbusd %1, %1, %0" : "+v"(sums[i]) : "v"(x));
+    }
+}
+
 // The best of many trials, in which each thread does `work`.
 static double rate(Pool *pool, PoolTask *task, void *context, double work) {
     uint64_t best = UINT64_MAX;
@@ -72,8 +85,9 @@ int main(void) {
     if (!pool || !memory) return EXIT_FAILURE;
     memset(memory, 1, bytes);
     printf("{\"memory\": %.3g, ", rate(pool, read_streams, memory, (double)STREAMS * STREAM_BYTES));
-    printf("\"nibbles\": %.3g, ", rate(pool, multiply_either, &(bool){false}, products));
-    printf("\"bytes\": %.3g}\n", rate(pool, multiply_either, &(bool){true}, products));
+    PoolTask *task = isa_runs_here(ISA_AVX512) ? multiply_with_vnni : multiply_either;
+    printf("\"nibbles\": %.3g, ", rate(pool, task, &(bool){false}, products));
+    printf("\"bytes\": %.3g}\n", rate(pool, task, &(bool){true}, products));
     pages_free(memory, bytes);
     pool_free(pool);
     return EXIT_SUCCESS;

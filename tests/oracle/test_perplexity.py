@@ -64,6 +64,9 @@ def originals(smollm, llama_cpp_source, tmp_path_factory):
     ],
 )
 def test_perplexity(belay, originals, llama_cpp_source, tmp_path, model, mix, main_type):
+    perplexity = llama_cpp.program("llama-perplexity")
+    if model == "wide" and "BLAS" in llama_cpp.run(perplexity, "--list-devices"):
+        pytest.skip("with BLAS, llama.cpp bypasses its K kernels; set BELAY_LLAMA_CPP to another")
     file, text = tmp_path / "model.gguf", tmp_path / "text"
     passage = (llama_cpp_source / TEXT).read_text("utf-8")[: TEXT_LENGTH[model]]
     text.write_text(passage.strip(), "utf-8")
@@ -72,7 +75,7 @@ def test_perplexity(belay, originals, llama_cpp_source, tmp_path, model, mix, ma
     assert max(set(types), key=types.count) == main_type
 
     options = ["-m", file, "-f", text, "-c", CONTEXT, "--no-escape"]
-    output = llama_cpp.run(llama_cpp.program("llama-perplexity"), *options)
+    output = llama_cpp.run(perplexity, *options)
     theirs = float(re.search(r"Final estimate: PPL = ([\d.]+)", output)[1])
     ours = json.loads(belay("perplexity", "--json", "--ctx-len", CONTEXT, file, text).stdout)
     file.unlink()
