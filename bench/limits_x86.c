@@ -11,7 +11,6 @@
 #include "os/mapping.h"
 
 #define AVX2 __attribute__((target("avx2")))
-#define AVX512 __attribute__((target("avx512f,avx512vnni")))
 
 enum { THREADS = 2, TRIALS = 30, SUMS = 8, STEPS = 1 << 21, PRODUCTS = 32 };
 // An odd number of cache lines puts the streams on different sets of the cache.
@@ -53,15 +52,15 @@ AVX2 static void multiply_either(void *widens, size_t index, unsigned thread) {
         multiply(false);
 }
 
-// VNNI sums in 32 bits, whatever the weights. It takes more sums to hide its latency.
-AVX512 static void multiply_with_vnni(void *context, size_t index, unsigned thread) {
+// VNNI sums in 32 bits, whatever the weights. It takes twice the sums to hide its latency.
+// Compilers disagree on how one function asks for AVX-512, so this names registers that
+// they leave alone without it.
+static void multiply_with_vnni(void *context, size_t index, unsigned thread) {
     (void)context, (void)index, (void)thread;
-    __m512i sums[2 * SUMS] = {0}, x = _mm512_set1_epi32(1);
-    for (size_t step = 0; step < STEPS / 4; step++) {
-        UNROLL
-        for (int i = 0; i < 2 * SUMS; i++)
-            __asm__ volatile("vpdpbusd %1, %1, %0" : "+v"(sums[i]) : "v"(x));
-    }
+    for (size_t step = 0; step < STEPS / 4; step++)
+        __asm__ volatile(".irp sum, 16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+                         "vpdpbusd %zmm0, %zmm0, %zmm\\sum\n"
+                         ".endr");
 }
 
 // The best of many trials, in which each thread does `work`.

@@ -148,7 +148,7 @@ INLINE Words spread_fifth_bits(Words mask, int vector) {
 // For a type whose nibbles stand for values: the values with its offset, in both halves.
 INLINE Words value_table(WeightType type) {
     const int8_t *values = type == TYPE_MXFP4 ? mxfp4_values : iq4_values;
-    return (Words)WIDE(add_epi8)(repeat_sixteen(values), WIDE(set1_epi8)((char)value_offset(type)));
+    return (Words)((Bytes)repeat_sixteen(values) + (uint8_t)value_offset(type));
 }
 
 INLINE Words look_up(Words table, const Packed *packed, int part, int i) {
