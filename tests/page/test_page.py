@@ -6,6 +6,7 @@ import re
 import pytest
 
 from store.mock_hub import Fault, Hub
+from support.program import PATIENCE
 from support.reciting import SPEAKERS
 from support.rig import UNCHECKED, attempt
 
@@ -61,7 +62,7 @@ def ask(page, expect, question=QUESTION):
     page.keyboard.insert_text(question)
     page.keyboard.press("Enter")
     reply = page.locator(".reply").nth(count)
-    expect(reply).to_have_attribute("aria-busy", "false")
+    expect(reply).to_have_attribute("aria-busy", "false", timeout=PATIENCE * 1000)
     return reply
 
 
